@@ -1,0 +1,88 @@
+//! Finding and opening devices.
+
+use crate::backend::{Backend, cuda, vulkan};
+use crate::{Device, Error, Result};
+
+/// A device that [`discover`] found, or a back end that has none.
+#[derive(Debug)]
+pub struct Discovered {
+    /// What [`Device::open`] calls it, such as `cuda:0`.
+    pub selector: String,
+    /// The open device, or what stands in the way.
+    pub device: Result<Device>,
+}
+
+const BACKENDS: [&str; 2] = ["cuda", "vulkan"];
+
+/// Opens every device, best first. A back end without one gives an entry that says why.
+///
+/// ```
+/// for found in warpsmith_runtime::discover() {
+///     println!("{}: {:?}", found.selector, found.device);
+/// }
+/// ```
+pub fn discover() -> Vec<Discovered> {
+    let mut found = Vec::new();
+    for backend in BACKENDS {
+        match device_count(backend) {
+            Ok(count) => found.extend((0..count).map(|index| Discovered {
+                selector: format!("{backend}:{index}"),
+                device: open_nth(backend, index),
+            })),
+            Err(error) => found.push(Discovered { selector: backend.into(), device: Err(error) }),
+        }
+    }
+    found
+}
+
+fn device_count(backend: &str) -> Result<usize> {
+    if backend == "cuda" { cuda::device_count() } else { vulkan::device_count() }
+}
+
+fn open_nth(backend: &str, index: usize) -> Result<Device> {
+    let count = device_count(backend)?;
+    if index >= count {
+        return Err(Error::Unavailable(format!("there is no {backend}:{index}; found {count}")));
+    }
+    if backend == "cuda" {
+        let stream = cuda::Stream::create(cuda::Context::open(index)?)?;
+        let info = stream.context.info.clone();
+        Device::on(Backend::Cuda(stream), info)
+    } else {
+        Device::from_client(vulkan::client(index)?)
+    }
+}
+
+impl Device {
+    /// The device that `WARPSMITH_DEVICE` names; else the first CUDA one; else the first Vulkan one.
+    ///
+    /// An NVIDIA GPU that cannot be used through CUDA is an error, not a reason to go on to Vulkan,
+    /// which would be slower without saying so.
+    pub fn new() -> Result<Self> {
+        if let Some(selector) = std::env::var("WARPSMITH_DEVICE").ok().filter(|s| !s.is_empty()) {
+            return Self::open(&selector);
+        }
+        let Err(no_cuda) = cuda::device_count() else {
+            return open_nth("cuda", 0);
+        };
+        open_nth("vulkan", 0).map_err(|no_vulkan| {
+            Error::Unavailable(format!("no usable device. CUDA: {no_cuda}. Vulkan: {no_vulkan}"))
+        })
+    }
+
+    /// Opens `cuda`, `vulkan`, or one device of either, such as `cuda:1`.
+    ///
+    /// ```
+    /// assert!(warpsmith_runtime::Device::open("abacus:0").is_err());
+    /// ```
+    pub fn open(selector: &str) -> Result<Self> {
+        let (backend, index) = selector.split_once(':').unwrap_or((selector, "0"));
+        let backend = BACKENDS.iter().find(|known| known.eq_ignore_ascii_case(backend.trim()));
+        match (backend, index.trim().parse()) {
+            (Some(backend), Ok(index)) => open_nth(backend, index),
+            _ => Err(Error::InvalidArgument(format!(
+                "`{selector}` names no device; write cuda, vulkan, cuda:1 or vulkan:1"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Single instructions: PTX where the device has it, else the portable equivalent.
+//!
+//! CubeCL's own warp operations ask for the active mask each time, and its atomic store is an
+//! exchange. Every lane of a warp must reach a warp instruction here together.
+
+use super::words::{from_words, size_of_type, to_words, word_count};
+use super::{has_ptx, lane, lanes};
+use cubecl::prelude::*;
+
+/// Where our warp starts in the hardware's, which may be wider.
+#[cube]
+fn first_hardware_lane() -> u32 {
+    UNIT_POS_PLANE - lane()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Shuffle {
+    Index,
+    Up,
+    Down,
+    Xor,
+}
+
+#[cube]
+fn shuffle_word(word: u32, operand: u32, #[comptime] mode: Shuffle) -> u32 {
+    if has_ptx(0u32) {
+        let name = comptime!(["idx", "up", "down", "bfly"][mode as usize]);
+        let clamp = comptime!(if mode == Shuffle::Up { 0 } else { 31 });
+        let moved: u32;
+        gpu_asm!("shfl.sync.{name}.b32 {}, {}, {}, {clamp}, -1;", out(_) moved, in(_) word, in(_) operand, options(nomem));
+        moved
+    } else {
+        let lanes = lanes();
+        let source = if comptime!(mode == Shuffle::Index) {
+            operand % lanes
+        } else if comptime!(mode == Shuffle::Up) {
+            lane() - operand
+        } else if comptime!(mode == Shuffle::Down) {
+            lane() + operand
+        } else {
+            lane() ^ operand
+        };
+        plane_shuffle(word, first_hardware_lane() + select(source < lanes, source, lane()))
+    }
+}
+
+#[cube]
+fn shuffle_value<T: CubePrimitive>(value: T, operand: u32, #[comptime] mode: Shuffle) -> T {
+    let words = to_words::<T>(value);
+    let mut moved = Sequence::new();
+    #[unroll]
+    for index in 0..word_count::<T>() {
+        moved.push(shuffle_word(words[index], operand, mode));
+    }
+    from_words::<T>(&moved, 0usize)
+}
+
+/// The `value` of lane `source`.
+#[cube]
+pub fn shuffle<T: CubePrimitive>(value: T, source: u32) -> T {
+    shuffle_value::<T>(value, source, Shuffle::Index)
+}
+
+/// The `value` of the lane `distance` below; its own where there is none.
+#[cube]
+pub fn shuffle_up<T: CubePrimitive>(value: T, distance: u32) -> T {
+    shuffle_value::<T>(value, distance, Shuffle::Up)
+}
+
+/// The `value` of the lane `distance` above; its own where there is none.
+#[cube]
+pub fn shuffle_down<T: CubePrimitive>(value: T, distance: u32) -> T {
+    shuffle_value::<T>(value, distance, Shuffle::Down)
+}
+
+/// The `value` of the lane whose number differs in the bits of `mask`.
+#[cube]
+pub fn shuffle_xor<T: CubePrimitive>(value: T, mask: u32) -> T {
+    shuffle_value::<T>(value, mask, Shuffle::Xor)
+}
+
+/// One bit for each lane, set where `condition` holds.
+#[cube]
+pub fn ballot(condition: bool) -> u32 {
+    if has_ptx(0u32) {
+        let flag = condition as u32;
+        let votes: u32;
+        gpu_asm!("{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, -1; }}", out(_) votes, in(_) flag, options(nomem));
+        votes
+    } else {
+        let lanes = lanes();
+        let first = first_hardware_lane();
+        let word = plane_ballot(condition).extract_dynamic(first as usize / 32);
+        (word >> (first % 32)) & comptime!(u32::MAX >> (32 - lanes))
+    }
+}
+
+/// One bit for each lane, set where bit `bit` of its `value` is the same as ours.
+#[cube]
+pub fn agree_on_bit(value: u32, #[comptime] bit: u32) -> u32 {
+    let mask = comptime!(1u32 << bit);
+    if has_ptx(0u32) {
+        // In this form the assembler tests several bits with one instruction.
+        let votes: u32;
+        gpu_asm!(
+            "{{ .reg .pred p; .reg .b32 t; and.b32 t, {1}, {mask}; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 {0}, p, -1; @!p not.b32 {0}, {0}; }}",
+            out(_) votes, in(_) value, options(nomem)
+        );
+        votes
+    } else {
+        let is_set = value & mask != 0;
+        let votes = ballot(is_set);
+        select(is_set, votes, votes ^ ballot(true))
+    }
+}
+
+/// One bit for each lane below this one.
+#[cube]
+pub fn lanes_below() -> u32 {
+    (1u32 << lane()) - 1
+}
+
+/// Orders the warp's accesses to shared memory: those before the call precede those after it.
+#[cube]
+pub fn sync_warp() {
+    sync_plane();
+}
+
+/// Reads a word that other blocks write, from the level of memory that they share. It orders nothing.
+#[cube]
+pub fn load_relaxed<W: Numeric>(words: &[W], index: usize) -> W {
+    if has_ptx(0u32) {
+        let bits = bit_width::<W>();
+        let word: W;
+        gpu_asm!(
+            "{{ .reg .u64 a; cvta.to.global.u64 a, {1}; ld.relaxed.gpu.global.b{bits} {0}, [a]; }}",
+            out(_) word, in(_) &words[index]
+        );
+        word
+    } else {
+        words[index]
+    }
+}
+
+/// Writes a word for [`load_relaxed`]. Without PTX, only later kernels are sure to see it.
+#[cube]
+pub fn store_relaxed<W: Numeric>(words: &mut [W], index: usize, word: W) {
+    if has_ptx(0u32) {
+        let bits = bit_width::<W>();
+        gpu_asm!(
+            "{{ .reg .u64 a; cvta.to.global.u64 a, {0}; st.relaxed.gpu.global.b{bits} [a], {1}; }}",
+            in(_) &mut words[index], in(_) word
+        );
+    } else {
+        words[index] = word;
+    }
+}
+
+#[cube]
+fn bit_width<W: Numeric>() -> comptime_type!(usize) {
+    let size = size_of_type::<W>();
+    comptime!(size * 8)
+}
+
+/// Makes this thread's earlier accesses precede its later ones for the whole GPU. PTX only.
+#[cube]
+pub fn fence_device() {
+    gpu_asm!("fence.acq_rel.gpu;");
+}
+
+/// Waits until the kernel before this one has finished, and lets the next one start loading.
+#[cube]
+pub(crate) fn follow_previous_kernel() {
+    gpu_asm!("griddepcontrol.wait;");
+    gpu_asm!("griddepcontrol.launch_dependents;");
+}
+
+/// Reads a word that the host writes. PTX only.
+#[cube]
+pub(crate) fn load_system(address: u64) -> u32 {
+    let word: u32;
+    gpu_asm!("ld.relaxed.sys.u32 {}, [{}];", out(_) word, in(_) address);
+    word
+}
+
+/// The GPU's wall clock. PTX only.
+#[cube]
+pub(crate) fn nanoseconds() -> u64 {
+    let time: u64;
+    gpu_asm!("mov.u64 {}, %%globaltimer;", out(_) time);
+    time
+}
+
+/// The value of an `f16`'s bits. CubeCL's own type would need the toolkit's headers on CUDA.
+#[cube]
+pub fn f16_to_f32(bits: u16) -> f32 {
+    if has_ptx(0u32) {
+        let value: f32;
+        gpu_asm!("cvt.f32.f16 {}, {};", out(_) value, in(_) bits, options(pure, nomem));
+        value
+    } else {
+        f32::cast_from(half::f16::reinterpret(bits))
+    }
+}
+
+/// The bits of the nearest `f16`.
+#[cube]
+pub fn f32_to_f16(value: f32) -> u16 {
+    if has_ptx(0u32) {
+        let bits: u16;
+        gpu_asm!("cvt.rn.f16.f32 {}, {};", out(_) bits, in(_) value, options(pure, nomem));
+        bits
+    } else {
+        u16::reinterpret(half::f16::cast_from(value))
+    }
+}
+
+/// The value of a `bf16`'s bits.
+#[cube]
+pub fn bf16_to_f32(bits: u16) -> f32 {
+    f32::reinterpret((bits as u32) << 16)
+}
+
+/// The bits of the nearest `bf16`, ties to even.
+#[cube]
+pub fn f32_to_bf16(value: f32) -> u16 {
+    if has_ptx(80u32) {
+        let bits: u16;
+        gpu_asm!("cvt.rn.bf16.f32 {}, {};", out(_) bits, in(_) value, options(pure, nomem));
+        bits
+    } else {
+        let bits = u32::reinterpret(value);
+        let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+        select(bits & 0x7fff_ffff > 0x7f80_0000, 0x7fffu32, rounded) as u16
+    }
+}

@@ -1,0 +1,97 @@
+//! Element types that are chosen when a kernel is specialised, not when Rust compiles it.
+//!
+//! One Rust instantiation then serves every type, which keeps builds short and binaries small.
+
+use super::instructions::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16};
+use crate::ElementType;
+use cubecl::ir::dialect::general::ReinterpretCastOp;
+use cubecl::ir::interfaces::TypedExt;
+use cubecl::ir::pliron::r#type::Typed;
+use cubecl::ir::types::{ArrayType, PointerType, RuntimeArrayType};
+use cubecl::prelude::*;
+
+/// A stand-in for the [stored](crate::Element::Stored) form of an element type. `Name` is any type
+/// that tells it from other stand-ins.
+pub type Dynamic<Name> = Vector<DynamicScalar<Name>, DynamicSize<Name>>;
+
+/// Gives a [`Dynamic`] type its meaning, in [`crate::launch::Specialization::bind_types`].
+pub trait Slot {
+    /// From now on in this kernel, `Self` is `element`.
+    fn bind(scope: &Scope, element: ElementType);
+}
+
+impl<Name: 'static> Slot for Dynamic<Name> {
+    fn bind(scope: &Scope, element: ElementType) {
+        let (scalar, fields) = element.stored();
+        scope.register_type::<DynamicScalar<Name>>(scalar);
+        scope.register_size::<DynamicSize<Name>>(fields);
+    }
+}
+
+/// A stored item of type `element` as a value of type `V`, converted as by `as`.
+#[cube]
+pub fn to_value<S: CubePrimitive, V: CubePrimitive>(
+    stored: S,
+    #[comptime] element: ElementType,
+) -> V {
+    if comptime!(element == ElementType::F16) {
+        V::cast_from(f16_to_f32(u16::cast_from(stored)))
+    } else if comptime!(element == ElementType::BF16) {
+        V::cast_from(bf16_to_f32(u16::cast_from(stored)))
+    } else {
+        V::cast_from(stored)
+    }
+}
+
+/// A value as a stored item of type `element`; 16-bit floats are rounded to nearest.
+#[cube]
+pub fn from_value<V: CubePrimitive, S: CubePrimitive>(
+    value: V,
+    #[comptime] element: ElementType,
+) -> S {
+    if comptime!(element == ElementType::F16) {
+        S::cast_from(f32_to_f16(f32::cast_from(value)))
+    } else if comptime!(element == ElementType::BF16) {
+        S::cast_from(f32_to_bf16(f32::cast_from(value)))
+    } else {
+        S::cast_from(value)
+    }
+}
+
+/// A whole buffer or shared array as `U`s. It must be aligned for them; its length means nothing.
+#[cube]
+pub fn view_as<T: CubePrimitive, U: CubePrimitive>(slice: &[T]) -> &[U] {
+    intrinsic!(|scope| &*retype(scope, slice))
+}
+
+/// [`view_as`], for writing.
+#[cube]
+pub fn view_as_mut<T: CubePrimitive, U: CubePrimitive>(slice: &mut [T]) -> &mut [U] {
+    intrinsic!(|scope| retype(scope, slice))
+}
+
+fn retype<'a, T: CubePrimitive, U: CubePrimitive>(
+    scope: &Scope,
+    slice: &SliceExpand<T>,
+) -> &'a mut SliceExpand<U> {
+    let (context, item) = (scope.ctx(), U::__expand_as_type(scope));
+    let mut list = slice.__extract_list(scope);
+    let pointer = *list
+        .get_type(context)
+        .deref(context)
+        .downcast_ref::<PointerType>()
+        .expect("slices hold pointers");
+    let is_fixed = pointer.inner.deref(context).is::<ArrayType>();
+    let items = match is_fixed {
+        true => {
+            ArrayType::get(context, item, pointer.inner.size(context) / item.size(context)).into()
+        }
+        false => RuntimeArrayType::get(context, item).into(),
+    };
+    if items != pointer.inner {
+        let retyped = PointerType::get(context, items, pointer.address_space).into();
+        list = scope.register_with_result(&ReinterpretCastOp::new(scope.ctx_mut(), retyped, list));
+    }
+    let (start, length) = (0usize.into_expand(scope), slice.__extract_length(scope));
+    scope.create_kernel_ref(from_raw_parts(scope, list, start, length))
+}

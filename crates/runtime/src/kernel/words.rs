@@ -1,0 +1,68 @@
+//! Any value as 32-bit words, the unit of shuffles and wide loads.
+
+use cubecl::prelude::*;
+
+/// The size of `T` in bytes, also where it is chosen at run time.
+#[cube]
+pub fn size_of_type<T: CubePrimitive>() -> comptime_type!(usize) {
+    intrinsic!(|scope| T::__expand_size(scope))
+}
+
+/// The words that one `T` takes.
+#[cube]
+pub fn word_count<T: CubePrimitive>() -> comptime_type!(usize) {
+    let size = size_of_type::<T>();
+    comptime!(size.div_ceil(4))
+}
+
+/// The bits of `value`, lowest word first; a narrower value is extended with zeros.
+#[cube]
+pub fn to_words<T: CubePrimitive>(value: T) -> Sequence<u32> {
+    let size = size_of_type::<T>();
+    let mut words = Sequence::new();
+    if comptime!(size == 1) {
+        words.push(u8::reinterpret(value) as u32);
+    } else if comptime!(size == 2) {
+        words.push(u16::reinterpret(value) as u32);
+    } else {
+        let count = word_count::<T::Scalar>();
+        let size!(N) = comptime!(size / count / 4);
+        let size!(W) = count;
+        // Field by field, as Vulkan has no vectors of more than four.
+        let fields = Vector::<T::Scalar, N>::reinterpret(value);
+        #[unroll]
+        for index in 0..comptime!(size / 4) {
+            let field = Vector::<u32, W>::reinterpret(fields.extract(comptime!(index / count)));
+            words.push(field.extract(comptime!(index % count)));
+        }
+    }
+    words
+}
+
+/// Item `index` of the `T`s that lie side by side in `words`.
+#[cube]
+pub fn from_words<T: CubePrimitive>(words: &Sequence<u32>, #[comptime] index: usize) -> T {
+    let size = size_of_type::<T>();
+    let first = comptime!(index * size / 4);
+    let shift = comptime!((index * size % 4 * 8) as u32);
+    if comptime!(size == 1) {
+        T::reinterpret((words[first] >> shift) as u8)
+    } else if comptime!(size == 2) {
+        T::reinterpret((words[first] >> shift) as u16)
+    } else {
+        let count = word_count::<T::Scalar>();
+        let size!(N) = comptime!(size / count / 4);
+        let size!(W) = count;
+        let mut fields = Vector::<T::Scalar, N>::empty();
+        #[unroll]
+        for index in 0..comptime!(size / count / 4) {
+            let mut field = Vector::<u32, W>::empty();
+            #[unroll]
+            for part in 0..count {
+                field.insert(part, words[comptime!(first + index * count + part)]);
+            }
+            fields.insert(index, T::Scalar::reinterpret(field));
+        }
+        T::reinterpret(fields)
+    }
+}

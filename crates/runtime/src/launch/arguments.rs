@@ -1,0 +1,134 @@
+//! What kernels take ([`Parameter`]) and what the host may pass for it ([`Argument`]).
+//!
+//! CubeCL groups scalars by type and checks nothing. Here every scalar travels as one 64-bit word,
+//! in the order of the signature, so that the two sides cannot disagree.
+
+use crate::{Buffer, Device, Element, RawBuffer};
+use cubecl::prelude::*;
+use smallvec::SmallVec;
+
+/// The arguments of one launch, in the order of the kernel's signature.
+pub struct Arguments<'a> {
+    pub(crate) device: &'a Device,
+    pub(crate) buffers: SmallVec<[&'a RawBuffer; 12]>,
+    scalars: SmallVec<[u64; 32]>,
+}
+
+impl<'a> Arguments<'a> {
+    /// The first scalar is always the number of blocks.
+    pub(crate) fn new(device: &'a Device, blocks: usize) -> Self {
+        Self { device, buffers: SmallVec::new(), scalars: smallvec::smallvec![blocks as u64] }
+    }
+
+    /// Adds the argument for a slice parameter.
+    pub fn buffer(&mut self, buffer: &'a RawBuffer) {
+        self.buffers.push(buffer);
+    }
+
+    /// Adds the bits of the argument for a scalar parameter.
+    pub fn scalar(&mut self, bits: u64) {
+        self.scalars.push(bits);
+    }
+
+    /// CubeCL's info block: the scalars, then the length of each buffer.
+    pub(crate) fn words(&self, address: AddressType) -> SmallVec<[u64; 32]> {
+        let mut words = SmallVec::from_slice(&self.scalars);
+        let per_word = size_of::<u64>() / address.size();
+        words.extend(self.buffers.chunks(per_word).map(|buffers| {
+            buffers
+                .iter()
+                .zip([0, 32])
+                .map(|(buffer, shift)| (buffer.len() as u64) << shift)
+                .sum::<u64>()
+        }));
+        words
+    }
+}
+
+/// The expanded form of a type that a kernel can take: a slice, a scalar, or a struct of those.
+pub trait Parameter: 'static {
+    /// Adds it to the kernel's signature.
+    fn declare(builder: &mut KernelBuilder) -> Self;
+}
+
+/// A host value that can be passed for the parameter `P`.
+pub trait Argument<'a, P> {
+    /// Adds one buffer or scalar for each that `P` declares, in the same order.
+    fn push(self, arguments: &mut Arguments<'a>);
+}
+
+/// A tuple of [`Argument`]s for the tuple of parameters `P`.
+pub trait ArgumentList<'a, P> {
+    /// Pushes them in order.
+    fn push_all(self, arguments: &mut Arguments<'a>);
+}
+
+impl<P: Parameter> Parameter for &'static P {
+    fn declare(builder: &mut KernelBuilder) -> Self {
+        <&mut P>::declare(builder)
+    }
+}
+
+impl<P: Parameter> Parameter for &'static mut P {
+    fn declare(builder: &mut KernelBuilder) -> Self {
+        let parameter = P::declare(builder);
+        builder.scope.create_kernel_ref(parameter)
+    }
+}
+
+impl<T: CubePrimitive> Parameter for NativeExpand<[T]> {
+    fn declare(builder: &mut KernelBuilder) -> Self {
+        <[T]>::expand(&BufferCompilationArg { inplace: None }, builder)
+    }
+}
+
+macro_rules! slice_arguments {
+    ($($reference:tt)*) => {
+        impl<'a, T: CubePrimitive> Argument<'a, $($reference)* NativeExpand<[T]>> for &'a RawBuffer {
+            fn push(self, arguments: &mut Arguments<'a>) {
+                arguments.buffer(self);
+            }
+        }
+
+        impl<'a, T: Element> Argument<'a, $($reference)* NativeExpand<[T::Stored]>> for &'a Buffer<T> {
+            fn push(self, arguments: &mut Arguments<'a>) {
+                arguments.buffer(self);
+            }
+        }
+    };
+}
+slice_arguments!(&'static);
+slice_arguments!(&'static mut);
+
+macro_rules! scalar_arguments {
+    ($($scalar:ty as $bits:ty: $to_bits:expr;)*) => {$(
+        impl Parameter for NativeExpand<$scalar> {
+            fn declare(builder: &mut KernelBuilder) -> Self {
+                let word = u64::expand_scalar(builder);
+                <$scalar>::__expand_reinterpret(builder, <$bits>::__expand_cast_from(builder, word))
+            }
+        }
+
+        impl Argument<'_, NativeExpand<$scalar>> for $scalar {
+            fn push(self, arguments: &mut Arguments) {
+                arguments.scalar($to_bits(self) as u64);
+            }
+        }
+    )*};
+}
+scalar_arguments! {
+    u32 as u32: u32::from;
+    i32 as u32: i32::cast_unsigned;
+    f32 as u32: f32::to_bits;
+    u64 as u64: u64::from;
+    i64 as u64: i64::cast_unsigned;
+    f64 as u64: f64::to_bits;
+    usize as usize: usize::from;
+}
+
+/// The form in which structs hold slices.
+impl<T: CubePrimitive> Parameter for NativeExpand<Box<[T]>> {
+    fn declare(builder: &mut KernelBuilder) -> Self {
+        NativeExpand::<[T]>::declare(builder).expand.into()
+    }
+}

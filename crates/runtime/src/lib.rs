@@ -1,0 +1,43 @@
+//! Devices, buffers and kernel launches for warpsmith.
+//!
+//! One [`Device`] stands for a CUDA stream or for any CubeCL client. Code above this crate never
+//! names a back end: it asks for [`Capabilities`].
+//!
+//! ```
+//! use warpsmith_runtime::Device;
+//!
+//! let device = Device::new()?;
+//! let items = device.upload(&[1u32, 2, 3, 4])?;
+//! assert_eq!(device.download(&items.slice(1..3)?)?, [2, 3]);
+//! # Ok::<(), warpsmith_runtime::Error>(())
+//! ```
+
+mod backend;
+mod buffer;
+mod capabilities;
+mod device;
+mod discovery;
+mod element;
+mod error;
+mod graph;
+mod interop;
+#[allow(missing_docs, reason = "`#[cube]` generates undocumented twins of documented items")]
+pub mod kernel;
+pub mod launch;
+mod scratch;
+mod timing;
+mod transfer;
+pub mod tuning;
+
+pub use backend::cuda::cache_directory;
+pub use buffer::{Buffer, RawBuffer};
+pub use capabilities::{Capabilities, DeviceInfo, DeviceKind};
+pub use device::Device;
+pub use discovery::{Discovered, discover};
+pub use element::{Element, ElementType, Field};
+pub use error::{Error, Result};
+pub use graph::Graph;
+pub use half::{bf16, f16};
+pub use scratch::Scratch;
+pub use timing::CacheState;
+pub use {cubecl, cudarc};
