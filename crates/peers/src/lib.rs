@@ -1,0 +1,10 @@
+//! Vendor libraries that warpsmith's kernels are timed against.
+//!
+//! They are found at run time and called on warpsmith's own stream and buffers. One that is absent is
+//! an error that says why, which callers report and survive.
+
+mod builder;
+pub mod cub;
+mod toolkit;
+
+pub use toolkit::Toolkit;
