@@ -1,0 +1,163 @@
+//! One case with its arrays on the device: running it, and checking what it wrote.
+
+use super::guarded::Guarded;
+use super::setup::{INPUT_POISON, Source};
+use super::trial::{Call, Reference};
+use super::{Case, Peer, Setup, Suite, Work};
+use crate::{Expected, HostArray};
+use std::{cell::LazyCell, sync::Arc};
+use warpsmith_runtime::tuning::Choice;
+use warpsmith_runtime::{Device, RawBuffer, Result, require};
+
+/// The first is a NaN in every float type. An item left unwritten cannot be right under both.
+const POISONS: [u8; 2] = [0xff, 0x5a];
+
+/// Larger cases are checked under one poison, and their inputs are not read back.
+const THOROUGH_BYTES: usize = 16 << 20;
+
+type LazyPeer = LazyCell<Result<Peer>, Box<dyn FnOnce() -> Result<Peer>>>;
+
+/// A case that is ready to run.
+pub struct Prepared {
+    device: Device,
+    inputs: Vec<(Guarded, Arc<HostArray>)>,
+    outputs: Vec<(Guarded, Option<RawBuffer>)>,
+    reference: Reference,
+    peer: LazyPeer,
+    pub(crate) call: Call,
+    pub(crate) work: Work,
+}
+
+/// Compiles a case's kernels for `device` without making its data, and returns the configs chosen.
+///
+/// It runs nothing, so threads may call it side by side, and `device` may be offline.
+pub fn rehearse(suite: &dyn Suite, case: &Case, device: &Device) -> Result<Vec<Choice>> {
+    let device = device.compile_only()?;
+    let trial = suite.prepare(case, &mut Setup::new(&device, case, Source::Rehearsal))?;
+    let (called, choices) = device.observe(|device| (trial.call)(device));
+    called.map(|()| choices)
+}
+
+impl Prepared {
+    /// Puts the case's arrays on `device`: those `given`, in the order of the suite's inputs, and
+    /// the others from `seed`.
+    pub fn new(
+        suite: &dyn Suite,
+        case: &Case,
+        device: &Device,
+        seed: u64,
+        given: &[Arc<HostArray>],
+    ) -> Result<Self> {
+        let description = suite.describe();
+        let (name, most) = (description.name, description.inputs.len());
+        require!(given.len() <= most, "{name} takes at most {most} inputs, not {}", given.len());
+        let given = description.inputs.iter().map(|port| port.name).zip(given).collect();
+        let mut setup = Setup::new(device, case, Source::Data { seed, given });
+        let trial = suite.prepare(case, &mut setup)?;
+        let peer_device = device.clone();
+        Ok(Self {
+            device: device.clone(),
+            inputs: setup.inputs,
+            outputs: setup.outputs,
+            reference: trial.reference,
+            peer: LazyCell::new(Box::new(move || (trial.peer)(&peer_device))),
+            call: trial.call,
+            work: trial.work,
+        })
+    }
+
+    /// Runs the operation once, unchecked, and returns its outputs by name.
+    pub fn run(&self) -> Result<Vec<(String, HostArray)>> {
+        self.restore()?;
+        (self.call)(&self.device)?;
+        let outputs = self.outputs.iter();
+        outputs.map(|(out, _)| Ok((out.name.clone(), out.download(&self.device)?))).collect()
+    }
+
+    /// Runs the operation on `device`, a twin of the one it was prepared on, and says what is wrong
+    /// with the result, if anything.
+    pub fn check(&self, device: &Device) -> Result<Option<String>> {
+        self.check_call(&|| (self.call)(device), &self.reference)
+    }
+
+    /// The peer, or why there is none.
+    pub fn peer(&self) -> Result<&Peer> {
+        self.peer.as_ref().map_err(Clone::clone)
+    }
+
+    /// [`check`](Self::check) for the peer.
+    pub fn check_peer(&self) -> Result<Option<String>> {
+        let peer = self.peer()?;
+        self.check_call(&peer.call, peer.reference.as_ref().unwrap_or(&self.reference))
+    }
+
+    /// Queues putting back what calls in place overwrite.
+    pub(crate) fn restore(&self) -> Result {
+        let mut outputs = self.outputs.iter().filter_map(|(out, from)| Some((out, from.as_ref()?)));
+        outputs.try_for_each(|(output, initial)| self.device.copy(initial, &output.items))
+    }
+
+    fn check_call(
+        &self,
+        call: &dyn Fn() -> Result,
+        reference: &Reference,
+    ) -> Result<Option<String>> {
+        let inputs = self.inputs.iter().map(|(input, _)| input);
+        let arrays = inputs.chain(self.outputs.iter().map(|(output, _)| output));
+        let thorough = arrays.map(|array| array.items.size()).all(|size| size <= THOROUGH_BYTES);
+        for &poison in if thorough { &POISONS[..] } else { &POISONS[..1] } {
+            self.outputs.iter().try_for_each(|(output, _)| output.poison(&self.device, poison))?;
+            self.restore()?;
+            call()?;
+            let expected = reference.as_ref().map_err(Clone::clone)?;
+            if let Some(fault) = self.output_fault(expected, poison)? {
+                return Ok(Some(fault));
+            }
+        }
+        self.input_fault(thorough)
+    }
+
+    fn output_fault(&self, expected: &[Expected], poison: u8) -> Result<Option<String>> {
+        let (outputs, verdicts) = (self.outputs.len(), expected.len());
+        require!(outputs == verdicts, "the reference covers {verdicts} of {outputs} outputs");
+        for ((output, _), expected) in self.outputs.iter().zip(expected) {
+            let (name, actual) = (&output.name, output.download(&self.device)?);
+            if let Some(mismatch) = expected.mismatch(&actual) {
+                let mut items = actual.bytes().chunks(actual.element().size());
+                let untouched = items
+                    .nth(mismatch.index)
+                    .is_some_and(|item| item.iter().all(|&byte| byte == poison));
+                let hint =
+                    if untouched { " (that is the poison: was it never written?)" } else { "" };
+                return Ok(Some(format!("output `{name}` is {mismatch}{hint}")));
+            }
+            if let Some(index) = output.stray_write(&self.device, poison)? {
+                return Ok(Some(format!(
+                    "output `{name}` was written out of bounds, at index {index}"
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Also mends a changed input, so that the next config is judged by itself.
+    fn input_fault(&self, read_back: bool) -> Result<Option<String>> {
+        for (input, host) in &self.inputs {
+            let mut changed = input.stray_write(&self.device, INPUT_POISON)?;
+            if read_back && changed.is_none() {
+                let mismatch =
+                    Expected::exactly(host.clone()).mismatch(&input.download(&self.device)?);
+                changed = mismatch.map(|mismatch| mismatch.index as isize);
+            }
+            if let Some(index) = changed {
+                input.poison(&self.device, INPUT_POISON)?;
+                self.device.write_bytes(&input.items, host.bytes())?;
+                return Ok(Some(format!(
+                    "input `{}` was overwritten, at index {index}",
+                    input.name
+                )));
+            }
+        }
+        Ok(None)
+    }
+}
