@@ -4,7 +4,7 @@
 //! exchange. Every lane of a warp must reach a warp instruction here together.
 
 use super::words::{from_words, size_of_type, to_words, word_count};
-use super::{has_ptx, lane, lanes};
+use super::{has_ptx, lane, lanes, view_as_mut};
 use cubecl::prelude::*;
 
 /// Where our warp starts in the hardware's, which may be wider.
@@ -162,12 +162,6 @@ fn bit_width<W: Numeric>() -> comptime_type!(usize) {
     comptime!(size * 8)
 }
 
-/// Makes this thread's earlier accesses precede its later ones for the whole GPU. PTX only.
-#[cube]
-pub fn fence_device() {
-    gpu_asm!("fence.acq_rel.gpu;");
-}
-
 /// Waits until the kernel before this one has finished, and lets the next one start loading.
 #[cube]
 pub(crate) fn follow_previous_kernel() {
@@ -233,4 +227,19 @@ pub fn f32_to_bf16(value: f32) -> u16 {
         let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
         select(bits & 0x7fff_ffff > 0x7f80_0000, 0x7fffu32, rounded) as u16
     }
+}
+
+/// Adds to a word of shared or device memory atomically, and returns what it held. It orders nothing.
+#[cube]
+pub fn fetch_add<W: Numeric>(words: &mut [W], index: usize, amount: W) -> W {
+    view_as_mut::<W, Atomic<W>>(words)[index].fetch_add(amount)
+}
+
+/// The lesser or the greater of two floats, or NaN if either is one; -0 is below +0. From sm_80 only.
+#[cube]
+pub fn extreme_or_nan(first: f32, second: f32, #[comptime] least: bool) -> f32 {
+    let name = comptime!(if least { "min" } else { "max" });
+    let extreme: f32;
+    gpu_asm!("{name}.NaN.f32 {}, {}, {};", out(_) extreme, in(_) first, in(_) second, options(pure, nomem));
+    extreme
 }

@@ -1,7 +1,7 @@
 //! Lengths that may live on the device, and the faults that kernels report.
 
 use crate::RawBuffer;
-use crate::launch::{Argument, Arguments, Parameter};
+use crate::launch::{Argument, Arguments};
 use cubecl::prelude::*;
 use std::sync::atomic::Ordering;
 
@@ -55,16 +55,7 @@ impl Length {
     }
 }
 
-impl Parameter for LengthExpand {
-    fn declare(builder: &mut KernelBuilder) -> Self {
-        Self {
-            capacity: Parameter::declare(builder),
-            count_words: Parameter::declare(builder),
-            count: Parameter::declare(builder),
-            status: Parameter::declare(builder),
-        }
-    }
-}
+crate::parameter_struct!(LengthExpand { capacity, count_words, count, status });
 
 impl<'a> Argument<'a, &'static mut LengthExpand> for LengthOf<'a> {
     fn push(self, arguments: &mut Arguments<'a>) {

@@ -2,10 +2,12 @@
 
 pub mod instructions;
 mod length;
+mod literal;
 mod types;
 pub mod words;
 
 pub use length::{Fault, Length, LengthExpand, LengthOf};
+pub use literal::{Bits, Literal, LiteralExpand};
 pub use types::{Dynamic, Slot, from_value, to_value, view_as, view_as_mut};
 
 use crate::Capabilities;

@@ -132,3 +132,16 @@ impl<T: CubePrimitive> Parameter for NativeExpand<Box<[T]>> {
         NativeExpand::<[T]>::declare(builder).expand.into()
     }
 }
+
+/// Makes the expanded form of a `CubeType` struct a [`Parameter`]. Its [`Argument`] pushes the
+/// fields in the order given here.
+#[macro_export]
+macro_rules! parameter_struct {
+    ($name:ident $(<$generic:ident>)? { $($field:ident),* }) => {
+        impl$(<$generic: $crate::cubecl::prelude::CubePrimitive>)? $crate::launch::Parameter for $name$(<$generic>)? {
+            fn declare(builder: &mut $crate::cubecl::prelude::KernelBuilder) -> Self {
+                Self { $($field: $crate::launch::Parameter::declare(builder)),* }
+            }
+        }
+    };
+}

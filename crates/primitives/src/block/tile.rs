@@ -1,0 +1,233 @@
+//! Moving a tile of items between device memory and registers, with the widest accesses there are.
+
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::instructions::sync_warp;
+use warpsmith_runtime::kernel::words::{from_words, size_of_type, to_words, word_count};
+use warpsmith_runtime::kernel::{lane, lanes, view_as, view_as_mut, warp_index};
+
+/// How a stretch of items is dealt to a group of neighbouring lanes.
+///
+/// A *run* is a few neighbouring items that one lane moves with one access. The lanes take runs in
+/// turn, so each round of accesses covers one contiguous piece of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// Lanes in the group: a power of two, a warp at most.
+    pub width: u32,
+    /// Runs for each lane.
+    pub runs: u32,
+    /// Items in a run: a power of two, of 16 bytes at most unless it is one.
+    pub run_len: u32,
+}
+
+impl Layout {
+    /// The longest runs that suit items of all these sizes.
+    pub fn longest_run(sizes: &[usize]) -> u32 {
+        sizes.iter().map(|size| (16 / size).max(1) as u32).min().unwrap_or(1)
+    }
+
+    /// The items that one round of accesses covers.
+    pub const fn round_len(self) -> u32 {
+        self.width * self.run_len
+    }
+
+    /// The items that the group holds.
+    pub const fn items(self) -> u32 {
+        self.round_len() * self.runs
+    }
+}
+
+/// One lane's share of a stretch of `T`s, packed as in memory so that narrow items share registers.
+#[derive(CubeType)]
+pub struct Runs<T: CubePrimitive> {
+    words: Array<u32>,
+    #[cube(comptime)]
+    layout: Layout,
+    #[cube(comptime)]
+    words_per_run: usize,
+    #[cube(comptime)]
+    item: std::marker::PhantomData<T>,
+}
+
+#[cube]
+impl<T: CubePrimitive> Runs<T> {
+    /// Items whose bits are all zero.
+    pub fn zeroed(#[comptime] layout: Layout) -> Runs<T> {
+        let size = size_of_type::<T>();
+        let words_per_run = comptime!((size * layout.run_len as usize).div_ceil(4));
+        let words = Array::<u32>::new(comptime!(words_per_run * layout.runs as usize));
+        Runs::<T> { words, layout, words_per_run, item: comptime!(std::marker::PhantomData) }
+    }
+
+    /// Loads `len` items from `first` on, or as many as the layout holds. A run that is only partly
+    /// there is padded with its last item; runs past the end are zero.
+    ///
+    /// `aligned` says that `source` starts on a run boundary. One lane may call this alone.
+    pub fn load(
+        source: &[T],
+        first: usize,
+        len: u32,
+        aligned: bool,
+        #[comptime] layout: Layout,
+    ) -> Runs<T> {
+        let mut runs = Runs::<T>::zeroed(layout);
+        let run_len = comptime!(layout.run_len as usize);
+        let aligned = aligned & (first % run_len == 0);
+        let first_run = first / run_len + (UNIT_POS_X % layout.width) as usize;
+        if aligned & (len >= comptime!(layout.items())) {
+            #[unroll]
+            for run in 0..layout.runs {
+                runs.load_run(source, first_run + comptime!((run * layout.width) as usize), run);
+            }
+        } else {
+            let own_first = first + runs.place(0u32) as usize;
+            #[unroll]
+            for run in 0..layout.runs {
+                let place = runs.place(run);
+                if aligned & (place + layout.run_len <= len) {
+                    runs.load_run(
+                        source,
+                        first_run + comptime!((run * layout.width) as usize),
+                        run,
+                    );
+                } else if place < len {
+                    // Loading the last item again keeps the loads free of branches, so they overlap.
+                    let last = u32::min(len - place, layout.run_len) - 1;
+                    let start = own_first + comptime!((run * layout.round_len()) as usize);
+                    #[unroll]
+                    for item in 0..layout.run_len {
+                        runs.set(run, item, source[start + u32::min(last, item) as usize]);
+                    }
+                }
+            }
+        }
+        runs
+    }
+
+    /// Stores the first `len` items from `first` on. The group is a warp, in a block of `threads`.
+    ///
+    /// `aligned` says that `target` starts on a run boundary. A warp may call this alone.
+    pub fn store(
+        &self,
+        target: &mut [T],
+        first: usize,
+        len: u32,
+        aligned: bool,
+        #[comptime] threads: u32,
+    ) {
+        let layout = self.layout;
+        let run_len = comptime!(layout.run_len as usize);
+        if aligned & (first % run_len == 0) & (len >= comptime!(layout.items())) {
+            let first_run = first / run_len + lane() as usize;
+            #[unroll]
+            for run in 0..layout.runs {
+                self.store_run(target, first_run + comptime!((run * layout.width) as usize), run);
+            }
+        } else {
+            self.store_item_by_item(target, first, len, threads);
+        }
+    }
+
+    /// Where in the stretch one of this lane's runs starts.
+    pub fn place(&self, #[comptime] run: u32) -> u32 {
+        let layout = self.layout;
+        UNIT_POS_X % layout.width * layout.run_len + comptime!(run * layout.round_len())
+    }
+
+    /// One of this lane's items.
+    pub fn get(&self, #[comptime] run: u32, #[comptime] item: u32) -> T {
+        from_words::<T>(&self.run_words(run), comptime!(item as usize))
+    }
+
+    /// Sets one of this lane's items, which must still be zero.
+    pub fn set(&mut self, #[comptime] run: u32, #[comptime] item: u32, value: T) {
+        let size = size_of_type::<T>();
+        let byte = comptime!(run as usize * self.words_per_run * 4 + item as usize * size);
+        let words = to_words::<T>(value);
+        #[unroll]
+        for word in 0..word_count::<T>() {
+            if comptime!(byte % 4 == 0) {
+                self.words[comptime!(byte / 4 + word)] = words[word];
+            } else {
+                self.words[comptime!(byte / 4)] |= words[word] << comptime!((byte % 4 * 8) as u32);
+            }
+        }
+    }
+
+    fn run_words(&self, #[comptime] run: u32) -> Sequence<u32> {
+        let mut words = Sequence::new();
+        #[unroll]
+        for word in 0..self.words_per_run {
+            words.push(self.words[comptime!(run as usize * self.words_per_run + word)]);
+        }
+        words
+    }
+
+    fn load_run(&mut self, source: &[T], index: usize, #[comptime] run: u32) {
+        let size = size_of_type::<T>();
+        let words = if comptime!(self.layout.run_len == 1) {
+            to_words::<T>(source[index])
+        } else if comptime!(size * self.layout.run_len as usize == 2) {
+            to_words::<u16>(view_as::<T, u16>(source)[index])
+        } else {
+            let size!(N) = self.words_per_run;
+            to_words::<Vector<u32, N>>(view_as::<T, Vector<u32, N>>(source)[index])
+        };
+        #[unroll]
+        for word in 0..self.words_per_run {
+            self.words[comptime!(run as usize * self.words_per_run + word)] = words[word];
+        }
+    }
+
+    fn store_run(&self, target: &mut [T], index: usize, #[comptime] run: u32) {
+        let size = size_of_type::<T>();
+        let words = self.run_words(run);
+        if comptime!(self.layout.run_len == 1) {
+            target[index] = from_words::<T>(&words, 0usize);
+        } else if comptime!(size * self.layout.run_len as usize == 2) {
+            view_as_mut::<T, u16>(target)[index] = from_words::<u16>(&words, 0usize);
+        } else {
+            let size!(N) = self.words_per_run;
+            view_as_mut::<T, Vector<u32, N>>(target)[index] =
+                from_words::<Vector<u32, N>>(&words, 0usize);
+        }
+    }
+
+    /// Deals each round out again through shared memory, so that neighbouring lanes store
+    /// neighbouring items: the cache passes every partly written sector on to the next level.
+    fn store_item_by_item(
+        &self,
+        target: &mut [T],
+        first: usize,
+        len: u32,
+        #[comptime] threads: u32,
+    ) {
+        let layout = self.layout;
+        let lanes = lanes();
+        let mut staged = Shared::<[T]>::new_aligned_slice(
+            comptime!((threads * layout.run_len) as usize),
+            32usize,
+        );
+        let round_start = (warp_index() * comptime!(layout.round_len())) as usize;
+        #[unroll]
+        for run in 0..layout.runs {
+            let done = comptime!(run * layout.round_len());
+            if len > done {
+                #[unroll]
+                for item in 0..layout.run_len {
+                    staged[(UNIT_POS_X * layout.run_len) as usize + comptime!(item as usize)] =
+                        self.get(run, item);
+                }
+                sync_warp();
+                #[unroll]
+                for item in 0..layout.run_len {
+                    let place = lane() as usize + comptime!((item * lanes) as usize);
+                    if lane() + comptime!(done + item * lanes) < len {
+                        target[first + place + comptime!(done as usize)] =
+                            staged[round_start + place];
+                    }
+                }
+                sync_warp();
+            }
+        }
+    }
+}

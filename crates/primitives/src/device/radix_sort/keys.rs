@@ -1,0 +1,254 @@
+//! Keys as the sort sees them, and the values that travel with them.
+//!
+//! Keys are moved as they are and never rewritten. What is compared is a key's *ordinal*: an
+//! unsigned number that has its place in the order, with the bits outside the bit range cleared.
+
+use super::{FloatOrder, Order};
+use crate::ordinal::{float_bits_in_order, float_in_order, is_nan, sign_bit};
+use cubecl::prelude::*;
+use std::ops::Range;
+use warpsmith_runtime::kernel::words::{from_words, to_words};
+use warpsmith_runtime::kernel::{Bits, Dynamic, Literal, Slot};
+use warpsmith_runtime::launch::{Argument, Arguments};
+use warpsmith_runtime::{ElementType, RawBuffer, parameter_struct};
+
+/// The bits of a key, and of a value.
+pub(super) type Key = Dynamic<KeyFormat>;
+pub(super) type Value = Dynamic<Payload>;
+// An ordinal, or half of a 128-bit one: u32 or u64.
+define_scalar!(pub(super) Limb);
+
+/// What travels with each key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Payload {
+    None,
+    Values(ElementType),
+    /// Values that are made up when a key is first read: its index in the row.
+    Indices(ElementType),
+}
+
+impl Payload {
+    pub fn element(self) -> Option<ElementType> {
+        match self {
+            Self::None => None,
+            Self::Values(element) | Self::Indices(element) => Some(element),
+        }
+    }
+}
+
+/// What the sort's kernels are compiled for. The direction and the bit range are not part of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct KeyFormat {
+    /// A float type, or the unsigned type of the key's size.
+    pub element: ElementType,
+    /// Whether floats are in [`FloatOrder::Numeric`], in which unequal bits can be equal keys.
+    pub merges_floats: bool,
+    pub payload: Payload,
+    /// Whether equal keys can be told apart for another reason: by a value, or by unsorted bits.
+    pub ties_matter: bool,
+}
+
+impl KeyFormat {
+    pub fn new(
+        element: ElementType,
+        float_order: FloatOrder,
+        payload: Payload,
+        whole_key: bool,
+    ) -> Self {
+        Self {
+            element: if element.is_float() { element } else { element.bits() },
+            merges_floats: element.is_float() && float_order == FloatOrder::Numeric,
+            payload,
+            ties_matter: payload != Payload::None || !whole_key,
+        }
+    }
+
+    pub fn key_size(self) -> usize {
+        self.element.size()
+    }
+
+    pub fn value_size(self) -> usize {
+        self.payload.element().map_or(0, ElementType::size)
+    }
+
+    pub fn has_values(self) -> bool {
+        self.payload != Payload::None
+    }
+
+    /// Whether an ordinal takes two limbs.
+    pub fn is_wide(self) -> bool {
+        self.key_size() > 8
+    }
+
+    pub fn limb_bits(self) -> u32 {
+        if self.key_size() > 4 { 64 } else { 32 }
+    }
+
+    pub fn bind_types(self, scope: &Scope) {
+        Key::bind(scope, self.element.bits());
+        Value::bind(scope, self.payload.element().unwrap_or(ElementType::U32));
+        let limb = if self.key_size() > 4 { ElementType::U64 } else { ElementType::U32 };
+        scope.register_type::<Limb>(limb.stored().0);
+    }
+}
+
+/// The argument for an [`Ordering`].
+#[derive(Clone, Copy)]
+pub(super) struct KeyMask {
+    flipped: u128,
+    kept: u128,
+    pub begin: u32,
+    pub end: u32,
+}
+
+impl KeyMask {
+    pub fn new(element: ElementType, order: Order, bits: Range<u32>) -> Self {
+        let below = |bit: u32| 1u128.checked_shl(bit).unwrap_or(0).wrapping_sub(1);
+        let sign = u128::from(element.is_signed_integer()) << (8 * element.size() - 1);
+        let flipped = if order == Order::Descending { !sign } else { sign };
+        Self {
+            flipped,
+            kept: below(bits.end) & !below(bits.start),
+            begin: bits.start,
+            end: bits.end,
+        }
+    }
+
+    /// The 8-bit digits that the bit range has.
+    pub fn digits(&self) -> u32 {
+        (self.end - self.begin).div_ceil(8)
+    }
+}
+
+/// The kernel parameter that turns keys into ordinals.
+#[derive(CubeType)]
+pub(super) struct Ordering {
+    /// The bits to flip, then the bits to keep, 128 of each.
+    masks: Literal,
+    /// The lowest bit of digit 0.
+    pub begin: u32,
+}
+
+parameter_struct!(OrderingExpand { masks, begin });
+
+impl<'a> Argument<'a, &'static OrderingExpand> for KeyMask {
+    fn push(self, arguments: &mut Arguments<'a>) {
+        Bits::of::<[u64; 4]>(bytemuck::cast([self.flipped, self.kept])).push(arguments);
+        arguments.scalar(self.begin.into());
+    }
+}
+
+#[cube]
+impl Ordering {
+    /// The ordinal, or one half of a 128-bit one.
+    pub fn limb(&self, key: Key, #[comptime] half: usize, #[comptime] format: KeyFormat) -> Limb {
+        let bits = limb_of(key, half);
+        let ordered = if format.merges_floats {
+            float_in_order::<Limb>(bits, format.element)
+        } else if comptime!(format.element.is_float()) {
+            float_bits_in_order::<Limb>(bits, format.element)
+        } else {
+            bits
+        };
+        let masks = self.masks.get::<Vector<u64, Const<4>>>();
+        (ordered ^ Limb::cast_from(masks.extract(half)))
+            & Limb::cast_from(masks.extract(comptime!(2 + half)))
+    }
+
+    /// The ordinal of a key of up to 64 bits.
+    pub fn ordinal(&self, key: Key, #[comptime] format: KeyFormat) -> Limb {
+        self.limb(key, 0usize, format)
+    }
+
+    /// One limb's worth of the ordinal from bit `shift` up. `shift` is within the ordinal.
+    pub fn bits_from(&self, key: Key, shift: u32, #[comptime] format: KeyFormat) -> Limb {
+        let low = self.limb(key, 0usize, format);
+        if comptime!(format.is_wide()) {
+            let high = self.limb(key, 1usize, format);
+            let within = Limb::cast_from(shift % 64);
+            let straddling =
+                (low >> within) | ((high << Limb::from_int(1)) << (Limb::from_int(63) - within));
+            select(shift < 64, straddling, high >> within)
+        } else {
+            low >> Limb::cast_from(shift)
+        }
+    }
+
+    /// The eight bits of the ordinal from bit `shift` up.
+    pub fn digit(&self, key: Key, shift: u32, #[comptime] format: KeyFormat) -> u32 {
+        u32::cast_from(self.bits_from(key, shift, format)) & 255
+    }
+}
+
+#[cube]
+fn limb_of(key: Key, #[comptime] half: usize) -> Limb {
+    from_words::<Limb>(&to_words::<Key>(key), half)
+}
+
+/// Whether a key with other bits could be equal to this one, so that stability shows.
+#[cube]
+pub(super) fn is_ambiguous(key: Key, #[comptime] format: KeyFormat) -> bool {
+    if format.merges_floats {
+        let bits = limb_of(key, 0usize);
+        is_nan::<Limb>(bits, format.element) | (bits == sign_bit::<Limb>(format.element))
+    } else {
+        false.runtime()
+    }
+}
+
+/// Keys and their values. Without values, `values` is any buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Columns<'a> {
+    pub keys: &'a RawBuffer,
+    pub values: &'a RawBuffer,
+}
+
+impl<'a> Columns<'a> {
+    pub fn of_keys(keys: &'a RawBuffer) -> Self {
+        Self { keys, values: keys }
+    }
+}
+
+/// The kernel parameter for [`Columns`].
+#[derive(CubeType)]
+pub(super) struct Pairs {
+    pub keys: Box<[Key]>,
+    pub values: Box<[Value]>,
+}
+
+parameter_struct!(PairsExpand { keys, values });
+
+macro_rules! columns_argument {
+    ($parameter:ty) => {
+        impl<'a> Argument<'a, $parameter> for Columns<'a> {
+            fn push(self, arguments: &mut Arguments<'a>) {
+                arguments.buffer(self.keys);
+                arguments.buffer(self.values);
+            }
+        }
+    };
+}
+columns_argument!(&'static PairsExpand);
+columns_argument!(&'static mut PairsExpand);
+
+#[cube]
+impl Pairs {
+    /// The value of the key that is number `place` of the row that starts at `row`.
+    pub fn value(&self, row: usize, place: usize, #[comptime] format: KeyFormat) -> Value {
+        if comptime!(matches!(format.payload, Payload::Indices(_))) {
+            Value::cast_from(place)
+        } else {
+            self.values[row + place]
+        }
+    }
+
+    /// Writes a pair to its final place. A call for indices has nowhere to put the keys.
+    pub fn deliver(&mut self, index: usize, key: Key, value: Value, #[comptime] format: KeyFormat) {
+        if comptime!(!matches!(format.payload, Payload::Indices(_))) {
+            self.keys[index] = key;
+        }
+        if comptime!(format.has_values()) {
+            self.values[index] = value;
+        }
+    }
+}

@@ -1,0 +1,328 @@
+//! The reduction of rows: groups of lanes fold pieces, a block folds its groups, and the last block
+//! of a row folds the blocks. The association depends on the grid alone, never on timing.
+
+use crate::block::{self, Layout, Runs};
+use crate::device::arg_reduce::{self, Candidates};
+use crate::device::mailbox::{self, OWN};
+use crate::device::tiling::{Input, Output, Value, items_from};
+use crate::fold::Fold;
+use crate::operator::{Operator, Rule};
+use crate::warp;
+use cubecl::prelude::*;
+use warpsmith_runtime::ElementType;
+use warpsmith_runtime::kernel::{
+    Length, Literal, Slot, block_index, from_value, lanes, to_value, warp_index,
+};
+use warpsmith_runtime::launch::Specialization;
+
+/// What is wanted of each row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::device) enum Goal {
+    Fold(Rule),
+    Index(Candidates),
+}
+
+impl Goal {
+    pub fn accumulator(self, output: ElementType) -> ElementType {
+        match self {
+            Self::Fold(_) => output.value(),
+            Self::Index(candidates) => candidates.element(),
+        }
+    }
+
+    fn operator(self) -> Operator<Value> {
+        match self {
+            Self::Fold(rule) => rule.on(),
+            Self::Index(candidates) => candidates.rule().on(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Stage {
+    /// Each group of lanes has a whole row.
+    ShortRows,
+    /// The last block of a row waits for the others' totals.
+    Alone,
+    /// The first of two launches, where blocks must not wait.
+    PostTotals,
+    /// The second, with a block for each row.
+    FoldTotals,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Spec {
+    pub input: ElementType,
+    pub output: ElementType,
+    pub goal: Goal,
+    pub stage: Stage,
+    pub threads: u32,
+    pub layout: Layout,
+}
+
+impl Specialization for Spec {
+    fn threads_per_block(&self) -> u32 {
+        self.threads
+    }
+
+    fn bind_types(&self, scope: &Scope) {
+        Input::bind(scope, self.input);
+        Value::bind(scope, self.goal.accumulator(self.output));
+        Output::bind(scope, self.output);
+    }
+}
+
+#[cube]
+pub(super) fn reduce_rows(
+    input: &[Input],
+    output: &mut [Output],
+    mailbox: &mut [u64],
+    length: &mut Length,
+    row_len: usize,
+    piece_len: usize,
+    blocks_per_row: u32,
+    aligned: u32,
+    has_initial: u32,
+    seed: &Literal,
+    #[comptime] spec: Spec,
+) {
+    let layout = spec.layout;
+    let operator = comptime!(spec.goal.operator());
+    let groups = comptime!((spec.threads / layout.width) as usize);
+    let len = usize::min(row_len, length.get());
+    if comptime!(spec.stage == Stage::ShortRows) {
+        let row = block_index() * groups + (UNIT_POS_X / layout.width) as usize;
+        // Spare groups repeat the last row, as all lanes of a warp must shuffle together.
+        let total = fold_piece(
+            input,
+            usize::min(row, output.len() - 1) * row_len,
+            0,
+            len,
+            aligned != 0,
+            spec,
+        );
+        if (row < output.len()) & (UNIT_POS_X % layout.width == 0) {
+            output[row] = conclude(total, has_initial != 0, seed, spec);
+        }
+    } else if comptime!(spec.stage == Stage::FoldTotals) {
+        let row = block_index();
+        let total = fold_totals(
+            &*mailbox,
+            row * blocks_per_row as usize,
+            pieces(len, piece_len * groups),
+            0u32,
+            spec,
+        );
+        if UNIT_POS_X == 0 {
+            output[row] = conclude(total, has_initial != 0, seed, spec);
+        }
+    } else {
+        let waits = comptime!(spec.stage == Stage::Alone);
+        let mut ticket = 0u64;
+        if waits {
+            if blocks_per_row > 1 {
+                ticket = mailbox::draw_ticket(mailbox);
+            }
+        }
+        let row = (block_index() as u32 / blocks_per_row) as usize;
+        let part = block_index() as u32 % blocks_per_row;
+        let block_start = usize::min(part as usize * piece_len * groups, len);
+        let start = usize::min(block_start + warp_index() as usize * piece_len, len);
+        let piece = fold_piece(
+            input,
+            row * row_len,
+            start,
+            usize::min(start + piece_len, len),
+            aligned != 0,
+            spec,
+        );
+        // Counted by comparing, as dividing 64-bit numbers takes longer.
+        let mut warps_with_items = 0u32;
+        #[unroll]
+        for warp in 0..groups {
+            warps_with_items += (block_start + warp * piece_len < len) as u32;
+        }
+        let mut total =
+            block::reduce_warps::<Value>(piece.value, warps_with_items, spec.threads, operator);
+
+        let mut is_final = blocks_per_row == 1;
+        if !is_final {
+            let mut epoch = Shared::<[u32]>::new_slice(1usize);
+            let lanes = lanes();
+            if UNIT_POS_X < lanes {
+                let own_epoch =
+                    if waits { mailbox::epoch(mailbox, ticket) } else { 0u32.runtime() };
+                if UNIT_POS_X == 0 {
+                    mailbox::post::<Value>(mailbox, block_index(), total, OWN, own_epoch);
+                    epoch[0] = own_epoch;
+                }
+            }
+            if waits {
+                is_final = part == blocks_per_row - 1;
+                if is_final {
+                    let others = u32::min(pieces(len, piece_len * groups), part);
+                    sync_cube();
+                    total = fold_totals(
+                        &*mailbox,
+                        row * blocks_per_row as usize,
+                        others,
+                        epoch[0],
+                        spec,
+                    )
+                    .then(total, operator);
+                }
+            }
+        }
+        if is_final & (UNIT_POS_X == 0) {
+            output[row] = conclude(total, has_initial != 0, seed, spec);
+        }
+    }
+}
+
+#[cube]
+fn pieces(len: usize, piece_len: usize) -> u32 {
+    ((len + piece_len - 1) / piece_len) as u32
+}
+
+/// Folds the items `start..end` of the row that begins at `row`, in the first lane of each group.
+#[cube]
+fn fold_piece(
+    input: &[Input],
+    row: usize,
+    start: usize,
+    end: usize,
+    aligned: bool,
+    #[comptime] spec: Spec,
+) -> Fold<Value> {
+    let layout = spec.layout;
+    let operator = comptime!(spec.goal.operator());
+    let step = comptime!(layout.items());
+    let mut fold = Fold::<Value>::empty();
+    let mut next = start;
+    while next < end {
+        let len = items_from(end, next, step);
+        let items = Runs::<Input>::load(input, row + next, len, aligned, layout);
+        // Written twice so that whole steps, with their constant length, compile without checks.
+        if len == step {
+            fold = fold.then(fold_step(&items, next, step, true, spec), operator);
+        } else {
+            fold = fold.then(fold_step(&items, next, len, false, spec), operator);
+        }
+        next += step as usize;
+    }
+    if comptime!(operator.commutes()) {
+        let first_round = items_from(end, start, comptime!(layout.round_len()));
+        warp::reduce::<Value>(fold.value, runs_in(first_round, layout), layout.width, operator)
+    } else {
+        fold
+    }
+}
+
+#[cube]
+fn runs_in(round_len: u32, #[comptime] layout: Layout) -> u32 {
+    (round_len + comptime!(layout.run_len - 1)) / layout.run_len
+}
+
+/// Folds this lane's items, or, if the operator does not commute, all of the group's in order.
+#[cube]
+fn fold_step(
+    items: &Runs<Input>,
+    first: usize,
+    len: u32,
+    #[comptime] is_whole: bool,
+    #[comptime] spec: Spec,
+) -> Fold<Value> {
+    let layout = spec.layout;
+    let operator = comptime!(spec.goal.operator());
+    let mut fold = Fold::<Value>::empty();
+    #[unroll]
+    for run in 0..layout.runs {
+        let place = items.place(run);
+        let mut run_fold = Fold::<Value>::empty();
+        #[unroll]
+        for index in 0..layout.run_len {
+            let value = lift(
+                items.get(run, index),
+                first + place as usize + comptime!(index as usize),
+                spec,
+            );
+            let exists = if is_whole { true.runtime() } else { place + index < len };
+            run_fold = run_fold.then(Fold::<Value>::new(value, exists, false), operator);
+        }
+        if comptime!(!operator.commutes()) {
+            let round_len = block::share(
+                len,
+                comptime!(run * layout.round_len()),
+                comptime!(layout.round_len()),
+            );
+            run_fold = warp::reduce::<Value>(
+                run_fold.value,
+                runs_in(round_len, layout),
+                layout.width,
+                operator,
+            );
+            // The other lanes hold no fold of neighbouring items, so the operator must not see theirs.
+            run_fold.exists &= UNIT_POS_X % layout.width == 0;
+        }
+        fold = fold.then(run_fold, operator);
+    }
+    fold
+}
+
+/// Folds the totals that `count` blocks posted from `first_slot` on.
+#[cube]
+fn fold_totals(
+    mailbox: &[u64],
+    first_slot: usize,
+    count: u32,
+    epoch: u32,
+    #[comptime] spec: Spec,
+) -> Fold<Value> {
+    let operator = comptime!(spec.goal.operator());
+    let each = u32::max((count + spec.threads - 1) / spec.threads, 1);
+    let mut fold = Fold::<Value>::empty();
+    for slot in UNIT_POS_X * each..u32::min((UNIT_POS_X + 1) * each, count) {
+        let total = mailbox::wait_for::<Value>(mailbox, first_slot + slot as usize, epoch);
+        fold = fold.then(Fold::<Value>::of(total.value), operator);
+    }
+    block::reduce::<Value>(fold.value, (count + each - 1) / each, spec.threads, operator)
+}
+
+#[cube]
+fn lift(item: Input, index: usize, #[comptime] spec: Spec) -> Value {
+    match spec.goal {
+        Goal::Fold(_) => to_value::<Input, Value>(item, spec.input),
+        Goal::Index(candidates) => {
+            arg_reduce::candidate::<Input, Value>(item, index, spec.input, candidates)
+        }
+    }
+}
+
+#[cube]
+fn conclude(
+    total: Fold<Value>,
+    has_initial: bool,
+    seed: &Literal,
+    #[comptime] spec: Spec,
+) -> Output {
+    let mut result = seed.get::<Output>();
+    if total.exists {
+        match spec.goal {
+            Goal::Fold(_) => {
+                let initial = Fold::<Value>::new(
+                    to_value::<Output, Value>(result, spec.output),
+                    has_initial,
+                    false,
+                );
+                result = from_value::<Value, Output>(
+                    initial.then(total, comptime!(spec.goal.operator())).value,
+                    spec.output,
+                );
+            }
+            Goal::Index(_) => {
+                result = Output::cast_from(arg_reduce::index_of::<Value>(total.value));
+            }
+        }
+    }
+    result
+}

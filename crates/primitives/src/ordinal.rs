@@ -1,0 +1,47 @@
+//! The order of numbers, as an order of unsigned integers.
+//!
+//! Each function takes an item's bits in the low end of a `W` that is at least as wide.
+
+use cubecl::prelude::*;
+use warpsmith_runtime::ElementType;
+
+#[cube]
+fn constant<W: Int>(#[comptime] bits: u64) -> W {
+    W::cast_from(bits)
+}
+
+#[cube]
+pub(crate) fn sign_bit<W: Int>(#[comptime] element: ElementType) -> W {
+    constant::<W>(comptime!(1u64 << (8 * element.size() - 1)))
+}
+
+#[cube]
+fn all_bits<W: Int>(#[comptime] element: ElementType) -> W {
+    constant::<W>(comptime!(u64::MAX >> (64 - 8 * element.size())))
+}
+
+#[cube]
+pub(crate) fn is_nan<W: Int>(bits: W, #[comptime] element: ElementType) -> bool {
+    let infinity = constant::<W>(comptime!(match element {
+        ElementType::F16 => 0x7c00,
+        ElementType::BF16 => 0x7f80,
+        ElementType::F32 => f32::INFINITY.to_bits().into(),
+        _ => f64::INFINITY.to_bits(),
+    }));
+    bits & !sign_bit::<W>(element) > infinity
+}
+
+/// IEEE 754's total order: -NaN, -∞, …, -0, +0, …, +∞, +NaN.
+#[cube]
+pub(crate) fn float_bits_in_order<W: Int>(bits: W, #[comptime] element: ElementType) -> W {
+    let sign = sign_bit::<W>(element);
+    bits ^ select(bits >= sign, all_bits::<W>(element), sign)
+}
+
+/// The numeric order: -0 equals +0, and all NaNs are equal and greatest.
+#[cube]
+pub(crate) fn float_in_order<W: Int>(bits: W, #[comptime] element: ElementType) -> W {
+    let sign = sign_bit::<W>(element);
+    let all = all_bits::<W>(element);
+    select(is_nan::<W>(bits, element), all, select(bits > sign, bits ^ all, bits | sign))
+}

@@ -1,0 +1,64 @@
+//! Scans across the lanes of a warp.
+
+use crate::fold::{Fold, Scanned};
+use crate::operator::{Operator, combine};
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::instructions::{ballot, lanes_below, shuffle, shuffle_up};
+use warpsmith_runtime::kernel::{lane, lanes};
+
+/// The fold of this lane's value and those of the `reach` lanes below it.
+///
+/// `reach` is `lane()` for the whole warp, `lane() % width` for narrower logical warps, the distance
+/// to the segment's first lane for segments, and 0 for a lane without an item. It is below `width`.
+#[cube]
+pub fn inclusive_scan<V: CubePrimitive>(
+    value: V,
+    reach: u32,
+    #[comptime] width: u32,
+    #[comptime] operator: Operator<V>,
+) -> V {
+    let mut folded = value;
+    #[unroll]
+    for step in 0..comptime!(width.next_power_of_two().ilog2()) {
+        let distance = comptime!(1u32 << step);
+        let below = shuffle_up::<V>(folded, distance);
+        if reach >= distance {
+            folded = combine::<V>(below, folded, operator);
+        }
+    }
+    folded
+}
+
+/// Gives every lane the fold of the lanes below it, and the total.
+///
+/// The first `count` lanes take part, `width` at most; `own.exists` is not read, and `own.closed`
+/// only if `segmented`. The association of the operands depends on nothing but the lane numbers.
+#[cube]
+pub fn scan<V: CubePrimitive>(
+    own: Fold<V>,
+    count: u32,
+    #[comptime] width: u32,
+    #[comptime] segmented: bool,
+    #[comptime] operator: Operator<V>,
+) -> Scanned<V> {
+    let takes_part = lane() < count;
+    let mut starts = 0u32;
+    let mut reach = lane();
+    if segmented {
+        starts = ballot(own.closed & takes_part);
+        let up_to_here = starts & (lanes_below() * 2 + 1);
+        reach -= 31 - u32::leading_zeros(up_to_here | 1);
+    }
+    let inclusive =
+        inclusive_scan::<V>(own.value, select(takes_part, reach, 0u32), width, operator);
+    let lanes = lanes();
+    let last = (count + lanes - 1) % lanes;
+    Scanned::<V> {
+        before: Fold::<V>::new(
+            shuffle_up::<V>(inclusive, 1u32),
+            (lane() != 0) & (lane() <= count),
+            starts & lanes_below() != 0,
+        ),
+        total: Fold::<V>::new(shuffle::<V>(inclusive, last), count != 0, starts != 0),
+    }
+}

@@ -1,0 +1,56 @@
+//! One item of any element type as a kernel argument.
+
+use super::words::from_words;
+use crate::Element;
+use crate::launch::{Argument, Arguments};
+use cubecl::prelude::*;
+
+/// The bits of one item of up to 32 bytes: the argument for a [`Literal`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bits([u64; 4]);
+
+impl Bits {
+    /// The bits of `item`.
+    pub fn of<T: Element>(item: T) -> Self {
+        let mut bits = Self::default();
+        bytemuck::bytes_of_mut(&mut bits.0)[..size_of::<T>()]
+            .copy_from_slice(bytemuck::bytes_of(&item));
+        bits
+    }
+}
+
+/// A kernel parameter that holds one item, whose type the kernel knows. The host passes [`Bits`].
+#[derive(CubeType)]
+pub struct Literal {
+    first: u64,
+    second: u64,
+    third: u64,
+    fourth: u64,
+}
+
+crate::parameter_struct!(LiteralExpand { first, second, third, fourth });
+
+#[cube]
+impl Literal {
+    /// The item, in its stored form.
+    pub fn get<T: CubePrimitive>(&self) -> T {
+        let mut words = Sequence::new();
+        push_halves(&mut words, self.first);
+        push_halves(&mut words, self.second);
+        push_halves(&mut words, self.third);
+        push_halves(&mut words, self.fourth);
+        from_words::<T>(&words, 0usize)
+    }
+}
+
+#[cube]
+fn push_halves(words: &mut Sequence<u32>, bits: u64) {
+    words.push(bits as u32);
+    words.push((bits >> 32) as u32);
+}
+
+impl Argument<'_, &'static LiteralExpand> for Bits {
+    fn push(self, arguments: &mut Arguments) {
+        self.0.into_iter().for_each(|word| arguments.scalar(word));
+    }
+}
