@@ -3,7 +3,9 @@
 use crate::function::{Function, apply};
 use cubecl::prelude::*;
 use std::marker::PhantomData;
-use warpsmith_runtime::kernel::Bits;
+use warpsmith_runtime::kernel::instructions::extreme_or_nan;
+use warpsmith_runtime::kernel::words::{reinterpret, size_of_type};
+use warpsmith_runtime::kernel::{Bits, has_ptx};
 use warpsmith_runtime::{ElementType, bf16, f16};
 
 /// Addition. Integers wrap.
@@ -183,7 +185,9 @@ fn add(first: Number, then: Number) -> Number {
 /// Signed overflow is undefined in the C++ that kernels become.
 #[cube]
 fn wrapping_add(first: Number, then: Number) -> Number {
-    Number::cast_from(Unsigned::cast_from(first) + Unsigned::cast_from(then))
+    reinterpret::<Unsigned, Number>(
+        reinterpret::<Number, Unsigned>(first) + reinterpret::<Number, Unsigned>(then),
+    )
 }
 
 #[cube]
@@ -193,14 +197,12 @@ fn extreme(first: Number, then: Number, #[comptime] least: bool) -> Number {
 
 #[cube]
 fn float_extreme(first: Number, then: Number, #[comptime] least: bool) -> Number {
-    let size = warpsmith_runtime::kernel::words::size_of_type::<Number>();
+    let size = size_of_type::<Number>();
     let is_single = comptime!(size == 4);
-    let has_instruction = warpsmith_runtime::kernel::has_ptx(80u32);
+    let has_instruction = has_ptx(80u32);
     if comptime!(is_single && has_instruction) {
         let (first, then) = (f32::cast_from(first), f32::cast_from(then));
-        Number::cast_from(warpsmith_runtime::kernel::instructions::extreme_or_nan(
-            first, then, least,
-        ))
+        Number::cast_from(extreme_or_nan(first, then, least))
     } else {
         // Compared as integers, since shader compilers may assume that there are no NaNs.
         let first_rank = float_rank(Unsigned::reinterpret(first), size, least);

@@ -23,6 +23,9 @@ pub struct Capabilities {
     pub max_buffer_bytes: usize,
     /// Whether a block may wait for one that started before it. If not, nothing spins.
     pub forward_progress: bool,
+    /// Whether a warp is one instruction stream that needs no barrier. True of Mesa's software
+    /// driver, which also must not get one: it would take it for a barrier of the block.
+    pub lockstep: bool,
     /// The compute capability (90 for 9.0) where kernels may hold PTX instructions.
     pub ptx: Option<u32>,
 }
@@ -32,6 +35,11 @@ pub(crate) const PTX_FINGERPRINT: &str = "warpsmith_sm_";
 
 /// Enough blocks to fill most GPUs whose driver does not count its multiprocessors.
 const ASSUMED_MULTIPROCESSORS: u32 = 64;
+
+/// Whether a device name is that of Mesa's software driver.
+pub(crate) fn is_llvmpipe(name: &str) -> bool {
+    name.starts_with("llvmpipe")
+}
 
 impl Capabilities {
     /// The capabilities of the device that CubeCL describes so.
@@ -48,6 +56,7 @@ impl Capabilities {
             multiprocessors: hardware.num_streaming_multiprocessors.unwrap_or(assumed),
             max_buffer_bytes: properties.memory.max_page_size as usize,
             forward_progress: ptx.is_some(),
+            lockstep: is_llvmpipe(&properties.identity.name),
             ptx,
         }
     }

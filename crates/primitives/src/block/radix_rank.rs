@@ -5,7 +5,8 @@ use crate::fold::Fold;
 use crate::operator::Operator;
 use crate::warp::match_byte;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::{fetch_add, lanes_below, sync_warp};
+use warpsmith_runtime::kernel::instructions::{lanes_below, sync_warp};
+use warpsmith_runtime::kernel::memory::fetch_add;
 use warpsmith_runtime::kernel::{lane, lanes, warp_index};
 
 /// The values of a digit.

@@ -2,8 +2,9 @@
 
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::sync_warp;
+use warpsmith_runtime::kernel::memory::{load_words, store_words};
 use warpsmith_runtime::kernel::words::{from_words, size_of_type, to_words, word_count};
-use warpsmith_runtime::kernel::{lane, lanes, view_as, view_as_mut, warp_index};
+use warpsmith_runtime::kernel::{lane, lanes, place_in_group, warp_index};
 
 /// How a stretch of items is dealt to a group of neighbouring lanes.
 ///
@@ -71,24 +72,19 @@ impl<T: CubePrimitive> Runs<T> {
     ) -> Runs<T> {
         let mut runs = Runs::<T>::zeroed(layout);
         let run_len = comptime!(layout.run_len as usize);
-        let aligned = aligned & (first % run_len == 0);
-        let first_run = first / run_len + (UNIT_POS_X % layout.width) as usize;
+        let aligned = aligned & (first & comptime!(run_len - 1) == 0);
+        let own_first = first + runs.place(0u32) as usize;
         if aligned & (len >= comptime!(layout.items())) {
             #[unroll]
             for run in 0..layout.runs {
-                runs.load_run(source, first_run + comptime!((run * layout.width) as usize), run);
+                runs.load_run(source, own_first, run);
             }
         } else {
-            let own_first = first + runs.place(0u32) as usize;
             #[unroll]
             for run in 0..layout.runs {
                 let place = runs.place(run);
                 if aligned & (place + layout.run_len <= len) {
-                    runs.load_run(
-                        source,
-                        first_run + comptime!((run * layout.width) as usize),
-                        run,
-                    );
+                    runs.load_run(source, own_first, run);
                 } else if place < len {
                     // Loading the last item again keeps the loads free of branches, so they overlap.
                     let last = u32::min(len - place, layout.run_len) - 1;
@@ -116,11 +112,12 @@ impl<T: CubePrimitive> Runs<T> {
     ) {
         let layout = self.layout;
         let run_len = comptime!(layout.run_len as usize);
-        if aligned & (first % run_len == 0) & (len >= comptime!(layout.items())) {
-            let first_run = first / run_len + lane() as usize;
+        if aligned & (first & comptime!(run_len - 1) == 0) & (len >= comptime!(layout.items())) {
+            let own_first = first + self.place(0u32) as usize;
             #[unroll]
             for run in 0..layout.runs {
-                self.store_run(target, first_run + comptime!((run * layout.width) as usize), run);
+                let start = own_first + comptime!((run * layout.round_len()) as usize);
+                store_words::<T>(target, start, &self.run_words(run), run_len);
             }
         } else {
             self.store_item_by_item(target, first, len, threads);
@@ -130,7 +127,7 @@ impl<T: CubePrimitive> Runs<T> {
     /// Where in the stretch one of this lane's runs starts.
     pub fn place(&self, #[comptime] run: u32) -> u32 {
         let layout = self.layout;
-        UNIT_POS_X % layout.width * layout.run_len + comptime!(run * layout.round_len())
+        place_in_group(layout.width) * layout.run_len + comptime!(run * layout.round_len())
     }
 
     /// One of this lane's items.
@@ -162,33 +159,13 @@ impl<T: CubePrimitive> Runs<T> {
         words
     }
 
-    fn load_run(&mut self, source: &[T], index: usize, #[comptime] run: u32) {
-        let size = size_of_type::<T>();
-        let words = if comptime!(self.layout.run_len == 1) {
-            to_words::<T>(source[index])
-        } else if comptime!(size * self.layout.run_len as usize == 2) {
-            to_words::<u16>(view_as::<T, u16>(source)[index])
-        } else {
-            let size!(N) = self.words_per_run;
-            to_words::<Vector<u32, N>>(view_as::<T, Vector<u32, N>>(source)[index])
-        };
+    fn load_run(&mut self, source: &[T], own_first: usize, #[comptime] run: u32) {
+        let layout = self.layout;
+        let start = own_first + comptime!((run * layout.round_len()) as usize);
+        let words = load_words::<T>(source, start, comptime!(layout.run_len as usize));
         #[unroll]
         for word in 0..self.words_per_run {
             self.words[comptime!(run as usize * self.words_per_run + word)] = words[word];
-        }
-    }
-
-    fn store_run(&self, target: &mut [T], index: usize, #[comptime] run: u32) {
-        let size = size_of_type::<T>();
-        let words = self.run_words(run);
-        if comptime!(self.layout.run_len == 1) {
-            target[index] = from_words::<T>(&words, 0usize);
-        } else if comptime!(size * self.layout.run_len as usize == 2) {
-            view_as_mut::<T, u16>(target)[index] = from_words::<u16>(&words, 0usize);
-        } else {
-            let size!(N) = self.words_per_run;
-            view_as_mut::<T, Vector<u32, N>>(target)[index] =
-                from_words::<Vector<u32, N>>(&words, 0usize);
         }
     }
 

@@ -12,8 +12,8 @@
 
 use crate::fold::Fold;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::{fetch_add, load_relaxed, shuffle, store_relaxed};
-use warpsmith_runtime::kernel::view_as_mut;
+use warpsmith_runtime::kernel::instructions::{load_relaxed, shuffle, store_relaxed};
+use warpsmith_runtime::kernel::memory::{compare_exchange, fetch_add};
 use warpsmith_runtime::kernel::words::{from_words, to_words, word_count};
 use warpsmith_runtime::{Device, ElementType, Error, RawBuffer, Result, Scratch};
 
@@ -79,7 +79,7 @@ pub(super) fn epoch(mailbox: &mut [u64], ticket: u64) -> u32 {
             let word = load_relaxed::<u64>(&*mailbox, index);
             if !is_of_epoch((word >> 32) as u32, epoch) {
                 // Fails, as it should, if a block has just posted there.
-                view_as_mut::<u64, Atomic<u64>>(mailbox)[index].compare_exchange_weak(word, 0u64);
+                compare_exchange::<u64>(mailbox, index, word, 0u64);
             }
         }
     }

@@ -4,7 +4,7 @@ use crate::fold::Fold;
 use crate::operator::{Operator, combine};
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::shuffle_down;
-use warpsmith_runtime::kernel::lane;
+use warpsmith_runtime::kernel::place_in_group;
 
 /// Folds, in lane order, the values of the first `count` lanes of each logical warp of `width`
 /// lanes, a power of two. The first lane of each holds the result.
@@ -15,7 +15,7 @@ pub fn reduce<V: CubePrimitive>(
     #[comptime] width: u32,
     #[comptime] operator: Operator<V>,
 ) -> Fold<V> {
-    let place = lane() % width;
+    let place = place_in_group(width);
     let mut folded = value;
     #[unroll]
     for step in 0..comptime!(width.ilog2()) {

@@ -171,6 +171,16 @@ fn integer_sums_wrap_in_the_output_type() {
 }
 
 #[test]
+fn negative_integers_widen_to_negative_floats() {
+    let device = device();
+    let output = poisoned::<f64>(&device, 2, 0);
+    device.inclusive_scan(&device.upload(&[-3i32, -4]).unwrap(), &output, Sum).unwrap();
+    assert_holds(&device, &output, &[-3.0, -7.0], "i32");
+    device.inclusive_scan(&device.upload(&[-3i64, -4]).unwrap(), &output, Min).unwrap();
+    assert_holds(&device, &output, &[-3.0, -4.0], "i64");
+}
+
+#[test]
 fn an_exclusive_sum_in_place_keeps_all_64_bits() {
     let device = device();
     let items = device.upload(&[i64::MAX - 1, 1, 0]).unwrap();

@@ -160,7 +160,7 @@ fn check_driver(info: &DeviceInfo, narrowest_warp: u32, widest_warp: u32) -> Res
     if narrowest_warp < 4 {
         return refuse("it has no warp (subgroup) operations".into());
     }
-    if !info.name.starts_with("llvmpipe") {
+    if !crate::capabilities::is_llvmpipe(&info.name) {
         return Ok(());
     }
     let version =

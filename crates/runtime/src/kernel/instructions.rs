@@ -4,8 +4,14 @@
 //! exchange. Every lane of a warp must reach a warp instruction here together.
 
 use super::words::{from_words, size_of_type, to_words, word_count};
-use super::{has_ptx, lane, lanes, view_as_mut};
+use super::{capabilities, has_ptx, lane, lanes};
 use cubecl::prelude::*;
+
+/// `gpu_asm!` takes the address of a `let mut` variable, even one passed down through functions.
+#[cube]
+fn by_value<T: CubePrimitive>(value: T) -> T {
+    intrinsic!(|scope| value.read_value(scope).into())
+}
 
 /// Where our warp starts in the hardware's, which may be wider.
 #[cube]
@@ -27,7 +33,7 @@ fn shuffle_word(word: u32, operand: u32, #[comptime] mode: Shuffle) -> u32 {
         let name = comptime!(["idx", "up", "down", "bfly"][mode as usize]);
         let clamp = comptime!(if mode == Shuffle::Up { 0 } else { 31 });
         let moved: u32;
-        gpu_asm!("shfl.sync.{name}.b32 {}, {}, {}, {clamp}, -1;", out(_) moved, in(_) word, in(_) operand, options(nomem));
+        gpu_asm!("shfl.sync.{name}.b32 {}, {}, {}, {clamp}, -1;", out(_) moved, in(_) by_value::<u32>(word), in(_) by_value::<u32>(operand), options(nomem));
         moved
     } else {
         let lanes = lanes();
@@ -104,7 +110,7 @@ pub fn agree_on_bit(value: u32, #[comptime] bit: u32) -> u32 {
         let votes: u32;
         gpu_asm!(
             "{{ .reg .pred p; .reg .b32 t; and.b32 t, {1}, {mask}; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 {0}, p, -1; @!p not.b32 {0}, {0}; }}",
-            out(_) votes, in(_) value, options(nomem)
+            out(_) votes, in(_) by_value::<u32>(value), options(nomem)
         );
         votes
     } else {
@@ -123,7 +129,10 @@ pub fn lanes_below() -> u32 {
 /// Orders the warp's accesses to shared memory: those before the call precede those after it.
 #[cube]
 pub fn sync_warp() {
-    sync_plane();
+    let capabilities = capabilities();
+    if comptime!(!capabilities.lockstep) {
+        sync_plane();
+    }
 }
 
 /// Reads a word that other blocks write, from the level of memory that they share. It orders nothing.
@@ -149,7 +158,7 @@ pub fn store_relaxed<W: Numeric>(words: &mut [W], index: usize, word: W) {
         let bits = bit_width::<W>();
         gpu_asm!(
             "{{ .reg .u64 a; cvta.to.global.u64 a, {0}; st.relaxed.gpu.global.b{bits} [a], {1}; }}",
-            in(_) &mut words[index], in(_) word
+            in(_) &mut words[index], in(_) by_value::<W>(word)
         );
     } else {
         words[index] = word;
@@ -173,7 +182,7 @@ pub(crate) fn follow_previous_kernel() {
 #[cube]
 pub(crate) fn load_system(address: u64) -> u32 {
     let word: u32;
-    gpu_asm!("ld.relaxed.sys.u32 {}, [{}];", out(_) word, in(_) address);
+    gpu_asm!("ld.relaxed.sys.u32 {}, [{}];", out(_) word, in(_) by_value::<u64>(address));
     word
 }
 
@@ -190,7 +199,7 @@ pub(crate) fn nanoseconds() -> u64 {
 pub fn f16_to_f32(bits: u16) -> f32 {
     if has_ptx(0u32) {
         let value: f32;
-        gpu_asm!("cvt.f32.f16 {}, {};", out(_) value, in(_) bits, options(pure, nomem));
+        gpu_asm!("cvt.f32.f16 {}, {};", out(_) value, in(_) by_value::<u16>(bits), options(pure, nomem));
         value
     } else {
         f32::cast_from(half::f16::reinterpret(bits))
@@ -202,7 +211,7 @@ pub fn f16_to_f32(bits: u16) -> f32 {
 pub fn f32_to_f16(value: f32) -> u16 {
     if has_ptx(0u32) {
         let bits: u16;
-        gpu_asm!("cvt.rn.f16.f32 {}, {};", out(_) bits, in(_) value, options(pure, nomem));
+        gpu_asm!("cvt.rn.f16.f32 {}, {};", out(_) bits, in(_) by_value::<f32>(value), options(pure, nomem));
         bits
     } else {
         u16::reinterpret(half::f16::cast_from(value))
@@ -220,7 +229,7 @@ pub fn bf16_to_f32(bits: u16) -> f32 {
 pub fn f32_to_bf16(value: f32) -> u16 {
     if has_ptx(80u32) {
         let bits: u16;
-        gpu_asm!("cvt.rn.bf16.f32 {}, {};", out(_) bits, in(_) value, options(pure, nomem));
+        gpu_asm!("cvt.rn.bf16.f32 {}, {};", out(_) bits, in(_) by_value::<f32>(value), options(pure, nomem));
         bits
     } else {
         let bits = u32::reinterpret(value);
@@ -229,17 +238,11 @@ pub fn f32_to_bf16(value: f32) -> u16 {
     }
 }
 
-/// Adds to a word of shared or device memory atomically, and returns what it held. It orders nothing.
-#[cube]
-pub fn fetch_add<W: Numeric>(words: &mut [W], index: usize, amount: W) -> W {
-    view_as_mut::<W, Atomic<W>>(words)[index].fetch_add(amount)
-}
-
 /// The lesser or the greater of two floats, or NaN if either is one; -0 is below +0. From sm_80 only.
 #[cube]
 pub fn extreme_or_nan(first: f32, second: f32, #[comptime] least: bool) -> f32 {
     let name = comptime!(if least { "min" } else { "max" });
     let extreme: f32;
-    gpu_asm!("{name}.NaN.f32 {}, {}, {};", out(_) extreme, in(_) first, in(_) second, options(pure, nomem));
+    gpu_asm!("{name}.NaN.f32 {}, {}, {};", out(_) extreme, in(_) by_value::<f32>(first), in(_) by_value::<f32>(second), options(pure, nomem));
     extreme
 }

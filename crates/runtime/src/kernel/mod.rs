@@ -3,12 +3,13 @@
 pub mod instructions;
 mod length;
 mod literal;
+pub mod memory;
 mod types;
 pub mod words;
 
 pub use length::{Fault, Length, LengthExpand, LengthOf};
 pub use literal::{Bits, Literal, LiteralExpand};
-pub use types::{Dynamic, Slot, from_value, to_value, view_as, view_as_mut};
+pub use types::{Dynamic, Slot, from_value, to_value};
 
 use crate::Capabilities;
 use cubecl::prelude::*;
@@ -53,4 +54,12 @@ pub fn warp_index() -> u32 {
 #[cube]
 pub fn block_index() -> usize {
     if has_ptx(0u32) { CUBE_POS_X as usize } else { CUBE_POS }
+}
+
+/// This thread's place in its group of `width` neighbours, a power of two.
+///
+/// Use it for `UNIT_POS_X % width`: CubeCL simplifies `x % 1` to `x`.
+#[cube]
+pub fn place_in_group(#[comptime] width: u32) -> u32 {
+    UNIT_POS_X & comptime!(width - 1)
 }

@@ -4,10 +4,6 @@
 
 use super::instructions::{bf16_to_f32, f16_to_f32, f32_to_bf16, f32_to_f16};
 use crate::ElementType;
-use cubecl::ir::dialect::general::ReinterpretCastOp;
-use cubecl::ir::interfaces::TypedExt;
-use cubecl::ir::pliron::r#type::Typed;
-use cubecl::ir::types::{ArrayType, PointerType, RuntimeArrayType};
 use cubecl::prelude::*;
 
 /// A stand-in for the [stored](crate::Element::Stored) form of an element type. `Name` is any type
@@ -56,42 +52,4 @@ pub fn from_value<V: CubePrimitive, S: CubePrimitive>(
     } else {
         S::cast_from(value)
     }
-}
-
-/// A whole buffer or shared array as `U`s. It must be aligned for them; its length means nothing.
-#[cube]
-pub fn view_as<T: CubePrimitive, U: CubePrimitive>(slice: &[T]) -> &[U] {
-    intrinsic!(|scope| &*retype(scope, slice))
-}
-
-/// [`view_as`], for writing.
-#[cube]
-pub fn view_as_mut<T: CubePrimitive, U: CubePrimitive>(slice: &mut [T]) -> &mut [U] {
-    intrinsic!(|scope| retype(scope, slice))
-}
-
-fn retype<'a, T: CubePrimitive, U: CubePrimitive>(
-    scope: &Scope,
-    slice: &SliceExpand<T>,
-) -> &'a mut SliceExpand<U> {
-    let (context, item) = (scope.ctx(), U::__expand_as_type(scope));
-    let mut list = slice.__extract_list(scope);
-    let pointer = *list
-        .get_type(context)
-        .deref(context)
-        .downcast_ref::<PointerType>()
-        .expect("slices hold pointers");
-    let is_fixed = pointer.inner.deref(context).is::<ArrayType>();
-    let items = match is_fixed {
-        true => {
-            ArrayType::get(context, item, pointer.inner.size(context) / item.size(context)).into()
-        }
-        false => RuntimeArrayType::get(context, item).into(),
-    };
-    if items != pointer.inner {
-        let retyped = PointerType::get(context, items, pointer.address_space).into();
-        list = scope.register_with_result(&ReinterpretCastOp::new(scope.ctx_mut(), retyped, list));
-    }
-    let (start, length) = (0usize.into_expand(scope), slice.__extract_length(scope));
-    scope.create_kernel_ref(from_raw_parts(scope, list, start, length))
 }

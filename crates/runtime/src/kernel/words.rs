@@ -1,5 +1,7 @@
 //! Any value as 32-bit words, the unit of shuffles and wide loads.
 
+use super::has_ptx;
+use cubecl::ir::interfaces::TypedExt;
 use cubecl::prelude::*;
 
 /// The size of `T` in bytes, also where it is chosen at run time.
@@ -21,9 +23,9 @@ pub fn to_words<T: CubePrimitive>(value: T) -> Sequence<u32> {
     let size = size_of_type::<T>();
     let mut words = Sequence::new();
     if comptime!(size == 1) {
-        words.push(u8::reinterpret(value) as u32);
+        words.push(reinterpret::<T, u8>(value) as u32);
     } else if comptime!(size == 2) {
-        words.push(u16::reinterpret(value) as u32);
+        words.push(reinterpret::<T, u16>(value) as u32);
     } else {
         let count = word_count::<T::Scalar>();
         let size!(N) = comptime!(size / count / 4);
@@ -32,7 +34,8 @@ pub fn to_words<T: CubePrimitive>(value: T) -> Sequence<u32> {
         let fields = Vector::<T::Scalar, N>::reinterpret(value);
         #[unroll]
         for index in 0..comptime!(size / 4) {
-            let field = Vector::<u32, W>::reinterpret(fields.extract(comptime!(index / count)));
+            let field =
+                reinterpret::<T::Scalar, Vector<u32, W>>(fields.extract(comptime!(index / count)));
             words.push(field.extract(comptime!(index % count)));
         }
     }
@@ -46,9 +49,9 @@ pub fn from_words<T: CubePrimitive>(words: &Sequence<u32>, #[comptime] index: us
     let first = comptime!(index * size / 4);
     let shift = comptime!((index * size % 4 * 8) as u32);
     if comptime!(size == 1) {
-        T::reinterpret((words[first] >> shift) as u8)
+        reinterpret::<u8, T>((words[first] >> shift) as u8)
     } else if comptime!(size == 2) {
-        T::reinterpret((words[first] >> shift) as u16)
+        reinterpret::<u16, T>((words[first] >> shift) as u16)
     } else {
         let count = word_count::<T::Scalar>();
         let size!(N) = comptime!(size / count / 4);
@@ -61,8 +64,35 @@ pub fn from_words<T: CubePrimitive>(words: &Sequence<u32>, #[comptime] index: us
             for part in 0..count {
                 field.insert(part, words[comptime!(first + index * count + part)]);
             }
-            fields.insert(index, T::Scalar::reinterpret(field));
+            fields.insert(index, reinterpret::<Vector<u32, W>, T::Scalar>(field));
         }
         T::reinterpret(fields)
     }
+}
+
+/// The bits of `value` as a `B` of the same size.
+///
+/// For Vulkan, CubeCL merges integers that differ only in sign into one value, and may then widen
+/// either by the other's sign. Inverting twice on both sides, which drivers undo, keeps them apart.
+#[cube]
+pub fn reinterpret<A: CubePrimitive, B: CubePrimitive>(value: A) -> B {
+    intrinsic!(|scope| {
+        let (from, to) = (A::__expand_as_type(scope), B::__expand_as_type(scope));
+        let changes_sign = from != to && from.is_int(scope.ctx()) && to.is_int(scope.ctx());
+        if !changes_sign || has_ptx::expand(scope, 0) {
+            return B::__expand_reinterpret(scope, value);
+        }
+        scope.register_type::<Integer>(A::Scalar::elem_type(scope));
+        let value = invert_twice::expand(scope, value.expand.into());
+        let value = B::__expand_reinterpret(scope, value);
+        scope.register_type::<Integer>(B::Scalar::elem_type(scope));
+        invert_twice::expand(scope, value.expand.into()).expand.into()
+    })
+}
+
+define_scalar!(Integer);
+
+#[cube]
+fn invert_twice(value: Integer) -> Integer {
+    !!value
 }

@@ -7,7 +7,9 @@
 use super::Job;
 use super::keys::{Columns, Key, KeyFormat, Limb, Ordering, Pairs, Value};
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::{Length, LengthOf, block_index, view_as};
+use warpsmith_runtime::kernel::memory::load_words;
+use warpsmith_runtime::kernel::words::from_words;
+use warpsmith_runtime::kernel::{Length, LengthOf, block_index, place_in_group};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::{Capabilities, Result};
 
@@ -97,8 +99,6 @@ impl Specialization for Spec {
     }
 }
 
-type Quad = Vector<Limb, Const<4>>;
-
 #[cube]
 fn sort_by_counting(
     source: &Pairs,
@@ -118,7 +118,7 @@ fn sort_by_counting(
     let own_rows = usize::min(rows - first_row, rows_per_block as usize) as u32;
     let first = first_row * row_len as usize;
 
-    let own = block_index() as u32 % blocks_per_row * spec.placed + UNIT_POS_X % spec.placed;
+    let own = block_index() as u32 % blocks_per_row * spec.placed + place_in_group(spec.placed);
     let row = u32::min(own / row_len, own_rows - 1);
     let place = own - row * row_len;
     let row_first = first + (row * row_len) as usize;
@@ -168,7 +168,7 @@ fn sort_by_counting(
     let each = (quads + helpers - 1) / helpers;
     let start = UNIT_POS_X / spec.placed * each;
     let mut rank = count_before(
-        view_as::<Limb, Quad>(&ordinals),
+        &ordinals,
         row * padded / 4,
         start,
         u32::min(start + each, quads),
@@ -195,7 +195,7 @@ fn sort_by_counting(
 /// How many keys in the quads `start..end` of a row go before the one with `ordinal` at `place`.
 #[cube]
 fn count_before(
-    quads: &[Quad],
+    ordinals: &[Limb],
     row: u32,
     start: u32,
     end: u32,
@@ -208,21 +208,18 @@ fn count_before(
     if comptime!(helpers > 1) {
         // Two loops with one comparison a key; the lanes of a warp change over at about one place.
         for quad in start..u32::min(own_quad, end) {
-            count += count_in_quad(quads[(row + quad) as usize], ordinal, 4u32);
+            count += count_in_quad(ordinals, row + quad, ordinal, 4u32);
         }
         if (start <= own_quad) & (own_quad < end) {
-            count += count_in_quad(quads[(row + own_quad) as usize], ordinal, place % 4);
+            count += count_in_quad(ordinals, row + own_quad, ordinal, place % 4);
         }
         for quad in u32::max(own_quad + 1, start)..end {
-            count += count_in_quad(quads[(row + quad) as usize], ordinal, 0u32);
+            count += count_in_quad(ordinals, row + quad, ordinal, 0u32);
         }
     } else {
         for quad in start..end {
-            count += count_in_quad(
-                quads[(row + quad) as usize],
-                ordinal,
-                place - u32::min(4 * quad, place),
-            );
+            count +=
+                count_in_quad(ordinals, row + quad, ordinal, place - u32::min(4 * quad, place));
         }
     }
     count
@@ -230,11 +227,12 @@ fn count_before(
 
 /// The first `earlier` keys of the quad also count if they are equal.
 #[cube]
-fn count_in_quad(quad: Quad, ordinal: Limb, earlier: u32) -> u32 {
+fn count_in_quad(ordinals: &[Limb], quad: u32, ordinal: Limb, earlier: u32) -> u32 {
+    let words = load_words::<Limb>(ordinals, quad as usize * 4, 4usize);
     let mut count = 0u32;
     #[unroll]
     for index in 0..4usize {
-        let other = quad.extract(index);
+        let other = from_words::<Limb>(&words, index);
         count +=
             select(earlier > comptime!(index as u32), other <= ordinal, other < ordinal) as u32;
     }

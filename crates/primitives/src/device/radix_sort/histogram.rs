@@ -6,8 +6,8 @@ use crate::block::{BINS, Layout, Runs};
 use crate::device::tiling::{self, items_from};
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
-use warpsmith_runtime::kernel::instructions::fetch_add;
-use warpsmith_runtime::kernel::{Length, block_index, lane, warp_index};
+use warpsmith_runtime::kernel::memory::fetch_add;
+use warpsmith_runtime::kernel::{Length, block_index, lane, place_in_group, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, Result};
@@ -144,7 +144,8 @@ pub(super) fn count_digits(
         #[unroll]
         for copy in 0..spec.copies {
             // Each lane starts at another copy, and so in another bank.
-            total += tallies[(bin * spec.copies + (lane() + copy) % spec.copies) as usize];
+            total += tallies
+                [(bin * spec.copies + ((lane() + copy) & comptime!(spec.copies - 1))) as usize];
         }
         if total != 0 {
             fetch_add::<Count>(
@@ -166,7 +167,7 @@ fn tally(
     #[comptime] spec: Spec,
 ) {
     let format = spec.format;
-    let copy = lane() % spec.copies;
+    let copy = place_in_group(spec.copies);
     #[unroll]
     for run in 0..spec.layout.runs {
         #[unroll]

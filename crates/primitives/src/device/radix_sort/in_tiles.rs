@@ -13,7 +13,7 @@ use crate::fold::Fold;
 use crate::operator::Operator;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
-use warpsmith_runtime::kernel::instructions::fetch_add;
+use warpsmith_runtime::kernel::memory::fetch_add;
 use warpsmith_runtime::kernel::{Length, LengthOf, block_index, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};

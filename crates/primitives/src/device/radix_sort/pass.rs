@@ -17,8 +17,9 @@ use crate::operator::Operator;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
 use warpsmith_runtime::kernel::instructions::{
-    ballot, fetch_add, load_relaxed, shuffle, shuffle_xor, store_relaxed,
+    ballot, load_relaxed, shuffle, shuffle_xor, store_relaxed,
 };
+use warpsmith_runtime::kernel::memory::fetch_add;
 use warpsmith_runtime::kernel::{Length, block_index, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};

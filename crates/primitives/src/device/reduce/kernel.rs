@@ -11,7 +11,7 @@ use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::ElementType;
 use warpsmith_runtime::kernel::{
-    Length, Literal, Slot, block_index, from_value, lanes, to_value, warp_index,
+    Length, Literal, Slot, block_index, from_value, lanes, place_in_group, to_value, warp_index,
 };
 use warpsmith_runtime::launch::Specialization;
 
@@ -101,7 +101,7 @@ pub(super) fn reduce_rows(
             aligned != 0,
             spec,
         );
-        if (row < output.len()) & (UNIT_POS_X % layout.width == 0) {
+        if (row < output.len()) & (place_in_group(layout.width) == 0) {
             output[row] = conclude(total, has_initial != 0, seed, spec);
         }
     } else if comptime!(spec.stage == Stage::FoldTotals) {
@@ -262,7 +262,7 @@ fn fold_step(
                 operator,
             );
             // The other lanes hold no fold of neighbouring items, so the operator must not see theirs.
-            run_fold.exists &= UNIT_POS_X % layout.width == 0;
+            run_fold.exists &= place_in_group(layout.width) == 0;
         }
         fold = fold.then(run_fold, operator);
     }
@@ -280,12 +280,16 @@ fn fold_totals(
 ) -> Fold<Value> {
     let operator = comptime!(spec.goal.operator());
     let each = u32::max((count + spec.threads - 1) / spec.threads, 1);
-    let mut fold = Fold::<Value>::empty();
-    for slot in UNIT_POS_X * each..u32::min((UNIT_POS_X + 1) * each, count) {
+    let first = UNIT_POS_X * each;
+    // Not a `Fold`: CubeCL's SPIR-V is invalid if a loop carries a value that it sets to a constant.
+    let mut value = Value::cast_from(0u32);
+    for slot in first..u32::min(first + each, count) {
         let total = mailbox::wait_for::<Value>(mailbox, first_slot + slot as usize, epoch);
-        fold = fold.then(Fold::<Value>::of(total.value), operator);
+        value = Fold::<Value>::new(value, slot != first, false)
+            .then(Fold::<Value>::of(total.value), operator)
+            .value;
     }
-    block::reduce::<Value>(fold.value, (count + each - 1) / each, spec.threads, operator)
+    block::reduce::<Value>(value, (count + each - 1) / each, spec.threads, operator)
 }
 
 #[cube]

@@ -10,7 +10,7 @@ use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::ElementType;
 use warpsmith_runtime::kernel::{
-    Length, Literal, Slot, block_index, from_value, lanes, to_value, warp_index,
+    Length, Literal, Slot, block_index, from_value, lanes, place_in_group, to_value, warp_index,
 };
 use warpsmith_runtime::launch::Specialization;
 
@@ -210,7 +210,7 @@ fn row_starts(first: usize, row_len: usize, #[comptime] spec: Spec) -> Sequence<
         #[unroll]
         for run in 0..layout.runs {
             let place =
-                UNIT_POS_X % layout.width * layout.run_len + comptime!(run * layout.round_len());
+                place_in_group(layout.width) * layout.run_len + comptime!(run * layout.round_len());
             let mut next = to_next_row - place;
             if place > to_next_row {
                 next = period - 1 - (place - to_next_row - 1) % period;
