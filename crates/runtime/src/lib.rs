@@ -19,6 +19,7 @@ mod device;
 mod discovery;
 mod element;
 mod error;
+pub mod file;
 mod graph;
 mod interop;
 #[allow(missing_docs, reason = "`#[cube]` generates undocumented twins of documented items")]
