@@ -1,9 +1,25 @@
 //! Verifies, times and tunes GPU kernels. It knows no operation: each is a [`Suite`].
+//!
+//! A benchmark binary is a list of suites. It gets the subcommands, flags and outputs of `warpsmith`:
+//!
+//! ```no_run
+//! # let suites = Vec::new();
+//! let exit_code = warpsmith_harness::Harness::new(suites).main();
+//! ```
 
+mod command;
 mod data;
+mod exit;
+mod measure;
+mod plan;
+mod print;
+pub mod record;
+mod runner;
 mod suite;
 
+pub use command::{AxisFlags, BenchArgs, Command, Harness, Selection, VerifyArgs};
 pub use data::{Distribution, Expected, HostArray, Mismatch, rounding_bound};
+pub use exit::Exit;
 pub use suite::{
     Alias, Axis, Case, CaseSet, Description, Group, Input, Peer, Port, Prepared, Setup, Suite,
     Target, Trial, Value, Work, rehearse,

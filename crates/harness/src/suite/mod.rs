@@ -11,6 +11,7 @@ mod trial;
 
 pub use axis::{Axis, Value};
 pub use case::Case;
+pub(crate) use description::Sweep;
 pub use description::{Alias, CaseSet, Description, Group, Port, Target};
 pub use prepared::{Prepared, rehearse};
 pub use setup::{Input, Setup};

@@ -68,8 +68,7 @@ impl Prepared {
 
     /// Runs the operation once, unchecked, and returns its outputs by name.
     pub fn run(&self) -> Result<Vec<(String, HostArray)>> {
-        self.restore()?;
-        (self.call)(&self.device)?;
+        self.call_on(&self.device)?;
         let outputs = self.outputs.iter();
         outputs.map(|(out, _)| Ok((out.name.clone(), out.download(&self.device)?))).collect()
     }
@@ -91,6 +90,17 @@ impl Prepared {
         self.check_call(&peer.call, peer.reference.as_ref().unwrap_or(&self.reference))
     }
 
+    /// Runs the operation on `device`, and waits for it.
+    pub(crate) fn call_on(&self, device: &Device) -> Result {
+        self.restore()?;
+        (self.call)(device)?;
+        device.sync()
+    }
+
+    pub(crate) fn works_in_place(&self) -> bool {
+        self.outputs.iter().any(|(_, initial)| initial.is_some())
+    }
+
     /// Queues putting back what calls in place overwrite.
     pub(crate) fn restore(&self) -> Result {
         let mut outputs = self.outputs.iter().filter_map(|(out, from)| Some((out, from.as_ref()?)));
@@ -110,11 +120,12 @@ impl Prepared {
             self.restore()?;
             call()?;
             let expected = reference.as_ref().map_err(Clone::clone)?;
-            if let Some(fault) = self.output_fault(expected, poison)? {
+            let fault = self.output_fault(expected, poison)?;
+            if let Some(fault) = self.input_fault(thorough || fault.is_some())?.or(fault) {
                 return Ok(Some(fault));
             }
         }
-        self.input_fault(thorough)
+        Ok(None)
     }
 
     fn output_fault(&self, expected: &[Expected], poison: u8) -> Result<Option<String>> {

@@ -1,0 +1,112 @@
+//! The subcommands, for `warpsmith` and for users' own benchmark binaries alike.
+
+mod arguments;
+mod axis_flags;
+mod bench;
+mod list;
+
+pub use arguments::{BenchArgs, Selection, VerifyArgs};
+pub use axis_flags::AxisFlags;
+
+use crate::plan::{Basis, Operation, choose, plan};
+use crate::{Case, Description, Exit, HostArray, Suite};
+use clap::{Parser, Subcommand};
+use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
+use warpsmith_runtime::{Error, Result, require};
+
+/// A set of operations, and the commands that work on them.
+pub struct Harness {
+    operations: Vec<Operation>,
+    read_array: fn(&Path) -> Result<HostArray>,
+}
+
+/// The subcommands. A program with more of its own flattens this into its enum.
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Show the operations, with their axes, inputs and outputs
+    List {
+        /// Operations, aliases or globs to show in full
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Check results against the CPU reference, edge sizes included
+    Verify(VerifyArgs),
+    /// Verify, then time beside the peer
+    Bench(BenchArgs),
+}
+
+/// Verifies, times and tunes GPU kernels
+#[derive(Parser)]
+struct Standalone {
+    #[command(subcommand)]
+    command: Command,
+}
+
+impl Harness {
+    /// A harness for these operations, which are listed and run in this order.
+    pub fn new(suites: impl IntoIterator<Item = Box<dyn Suite>>) -> Self {
+        let operations =
+            suites.into_iter().map(|suite| Operation { description: suite.describe(), suite });
+        let read_array =
+            |_: &Path| Err(Error::InvalidArgument("this program reads no array files".into()));
+        Self { operations: operations.collect(), read_array }
+    }
+
+    /// Says how `--input` files are read.
+    pub fn reading_arrays_with(self, read_array: fn(&Path) -> Result<HostArray>) -> Self {
+        Self { read_array, ..self }
+    }
+
+    /// The whole of a benchmark binary's `main`.
+    pub fn main(&self) -> ExitCode {
+        Exit::report(self.run(&self.parse::<Standalone>().command))
+    }
+
+    /// Runs a command line, of which the first word is the program.
+    pub fn run_words(
+        &self,
+        words: impl IntoIterator<Item: Into<OsString> + Clone>,
+    ) -> Result<Exit> {
+        let parsed = self.try_parse_from::<Standalone>(words);
+        self.run(&parsed.map_err(|error| Error::InvalidArgument(error.to_string()))?.command)
+    }
+
+    /// As [`Parser::parse`], with a flag for each axis wherever `P` flattens [`AxisFlags`].
+    pub fn parse<P: Parser>(&self) -> P {
+        self.try_parse_from(std::env::args_os()).unwrap_or_else(|error| error.exit())
+    }
+
+    /// [`parse`](Self::parse) for given words, which returns its error.
+    pub fn try_parse_from<P: Parser>(
+        &self,
+        words: impl IntoIterator<Item: Into<OsString> + Clone>,
+    ) -> Result<P, clap::Error> {
+        let command = axis_flags::add(P::command(), &self.operations);
+        P::from_arg_matches(&command.try_get_matches_from(words)?)
+    }
+
+    /// Runs a subcommand. Give the outcome to [`Exit::report`].
+    pub fn run(&self, command: &Command) -> Result<Exit> {
+        match command {
+            Command::List { names } => list::run(&self.operations, names),
+            Command::Verify(arguments) => bench::verify(self, arguments),
+            Command::Bench(arguments) => bench::bench(self, arguments),
+        }
+    }
+
+    /// The one operation that `name` selects.
+    pub fn operation(&self, name: &str) -> Result<(&dyn Suite, &Description)> {
+        let chosen = choose(&self.operations, &[name.into()])?;
+        require!(chosen.len() == 1, "`{name}` matches {} operations; name one", chosen.len());
+        Ok((&*chosen[0].operation.suite, &chosen[0].operation.description))
+    }
+
+    /// The one case of an operation that the user's arrays and flags describe.
+    pub fn case_of(&self, name: &str, axes: &AxisFlags, arrays: &[Arc<HostArray>]) -> Result<Case> {
+        let selection =
+            Selection { names: vec![name.into()], axes: axes.clone(), ..Selection::default() };
+        let mut plan = plan(&self.operations, &selection, Basis::Arrays(arrays))?;
+        require!(plan.len() == 1, "give one operation, and one value for each axis");
+        Ok(plan.remove(0).case)
+    }
+}

@@ -1,0 +1,70 @@
+//! Results as CSV, with a column for each axis.
+
+use crate::record::{Results, Row, Sensors};
+use serde_json::{Value, json};
+
+type Column = (&'static str, fn(&Row) -> Value);
+
+const COLUMNS: [Column; 28] = [
+    ("variant", |row| json!(row.variant)),
+    ("inputs", |row| json!(row.inputs.join(" "))),
+    ("group", |row| json!(row.group)),
+    ("status", |row| json!(row.status)),
+    ("time_us", |row| json!(row.time_us)),
+    ("noise", |row| json!(row.noise)),
+    ("samples", |row| json!(row.samples)),
+    ("bytes_per_second", |row| json!(row.bytes_per_second())),
+    ("items_per_second", |row| json!(row.items_per_second())),
+    ("flops_per_second", |row| json!(row.flops_per_second())),
+    ("share_of_limit", |row| json!(row.share_of_limit())),
+    ("peer", |row| json!(row.peer.as_ref().map(|peer| &peer.name))),
+    ("peer_time_us", |row| json!(row.peer.as_ref().map(|peer| peer.time_us))),
+    ("peer_noise", |row| json!(row.peer.as_ref().map(|peer| peer.noise))),
+    ("ratio", |row| json!(row.ratio)),
+    ("must", |row| json!(row.must)),
+    ("goal", |row| json!(row.goal)),
+    ("scratch_bytes", |row| json!(row.scratch_bytes)),
+    ("peer_scratch_bytes", |row| json!(row.peer.as_ref().map(|peer| peer.scratch_bytes))),
+    ("clock_mhz", |row| json!(sensors(row).clock_mhz)),
+    ("memory_clock_mhz", |row| json!(sensors(row).memory_clock_mhz)),
+    ("temperature_c", |row| json!(sensors(row).temperature_c)),
+    ("power_w", |row| json!(sensors(row).power_w)),
+    ("throttle", |row| json!(sensors(row).throttle.join(" "))),
+    ("config", |row| json!(row.config_text())),
+    ("message", |row| json!(row.message)),
+    ("no_peer", |row| json!(row.no_peer)),
+    ("repeat", |row| json!(row.repeat)),
+];
+
+fn sensors(row: &Row) -> Sensors {
+    row.sensors.clone().unwrap_or_default()
+}
+
+pub fn render(results: &Results) -> std::io::Result<Vec<u8>> {
+    let mut axes = Vec::new();
+    for (name, _) in results.rows.iter().flat_map(|row| row.axes.values()) {
+        if !axes.contains(&name) {
+            axes.push(name);
+        }
+    }
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(["op"].iter().chain(&axes).chain(&COLUMNS.map(|column| column.0)))?;
+    for row in &results.rows {
+        let axes = axes.iter().map(|axis| json!(row.axes.get(axis)));
+        let values = [json!(row.op)].into_iter().chain(axes);
+        writer.write_record(values.chain(COLUMNS.map(|column| column.1(row))).map(cell))?;
+    }
+    writer.into_inner().map_err(|error| error.into_error())
+}
+
+fn cell(value: Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        // A spreadsheet would run it as a formula.
+        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+            format!("'{text}")
+        }
+        Value::String(text) => text,
+        number => number.to_string(),
+    }
+}
