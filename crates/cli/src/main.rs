@@ -1,0 +1,82 @@
+//! The `warpsmith` tool: the harness's commands on the library's operations, and a few of its own.
+
+mod compile;
+mod destinations;
+mod devices;
+mod npy;
+mod run;
+
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+use warpsmith::{Error, Result};
+use warpsmith_harness::{Exit, Harness};
+use warpsmith_suites::Peers;
+
+const EXAMPLES: &str = "\
+Examples:
+  warpsmith run radix_sort keys.npy -o sorted.npy
+  warpsmith list scan
+  warpsmith verify reduce --type f16
+  warpsmith bench scan --n 1k,2^20,1M:4M:1M --type u32,f32
+  warpsmith bench --scoreboard --json-out results.json
+
+Exit codes:
+  0 fine, 1 wrong result, 2 bad usage or input, 3 regression, 4 device or environment failure";
+
+/// Runs GPU kernels on your arrays, proves them right, and times them beside the vendor's
+#[derive(Parser)]
+#[command(name = "warpsmith", version, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The CCCL include folder that CUB is taken from [default: the CUDA toolkit's]
+    #[arg(long, global = true, env = "WARPSMITH_CCCL", value_name = "FOLDER")]
+    cccl: Option<OsString>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the devices and peers that were found
+    Devices,
+    /// Run one operation on .npy files
+    Run(run::Arguments),
+    #[command(flatten)]
+    Harness(Box<warpsmith_harness::Command>),
+    /// Compile CUDA kernels and peers into the cache, without a GPU
+    Compile(compile::Arguments),
+}
+
+fn main() -> ExitCode {
+    // Parsing needs the operations' axes, and the operations that run need the parsed folder.
+    let Arguments { command, cccl } = harness(&Peers::default()).parse();
+    let peers = Peers::new(cccl.filter(|folder| !folder.is_empty()).map(Into::into));
+    Exit::report(execute(&command, &peers))
+}
+
+fn harness(peers: &Peers) -> Harness {
+    Harness::new(warpsmith_suites::all(peers)).reading_arrays_with(npy::read)
+}
+
+fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
+    match command {
+        Command::Devices => devices::show(peers),
+        Command::Run(arguments) => run::run(&harness(peers), arguments),
+        Command::Compile(arguments) => compile::compile(&harness(peers), peers, arguments),
+        Command::Harness(command) => {
+            // A missing toolkit only leaves rows without a peer, but a mistyped folder is an error.
+            if matches!(**command, warpsmith_harness::Command::Bench(_))
+                && let Err(error @ Error::InvalidArgument(_)) = peers.cub()
+            {
+                return Err(error);
+            }
+            harness(peers).run(command)
+        }
+    }
+}
+
+/// Prints a line. A reader that has left, such as `head`, is no failure.
+fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}

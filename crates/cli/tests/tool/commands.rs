@@ -1,0 +1,85 @@
+//! `devices`, `list`, `bench`, `compile` and the help.
+
+use crate::{Folder, npy};
+
+#[test]
+fn devices_labels_the_software_device_and_names_the_peer() {
+    let shown = Folder::new().run("devices");
+    assert!(shown.contains("(software device") && shown.contains("peer CUB: "), "{shown}");
+}
+
+#[test]
+fn without_a_device_the_exit_code_is_4() {
+    let folder = Folder::new().with("in.npy", npy("<u4", "(1,)", &[1u32]));
+    for words in ["devices", "run scan in.npy -o out.npy", "verify scan"] {
+        folder.command(words).env("WARPSMITH_DEVICE", "vulkan:99").assert().code(4);
+    }
+    assert_eq!(folder.names(), ["in.npy"]);
+}
+
+#[test]
+fn the_examples_in_the_help_select_cases() {
+    let folder = Folder::new();
+    let help = folder.run("--help");
+    let examples = help.lines().filter_map(|line| line.strip_prefix("  warpsmith "));
+    let examples: Vec<_> = examples
+        .filter(|words| words.starts_with("verify") || words.starts_with("bench"))
+        .collect();
+    assert_eq!(examples.len(), 3, "{help}");
+    for words in examples {
+        assert!(folder.run(&format!("{words} --dry")).contains(" n="));
+    }
+}
+
+#[test]
+fn rocprim_names_select_operations() {
+    let folder = Folder::new();
+    for (name, expected) in [
+        ("device_transform", "transform n="),
+        ("device_reduce", "reduce n="),
+        ("device_radix_sort", "radix_sort n="),
+        ("memory", "device_memory n="),
+        ("scan_deterministic", " type=f32 "),
+    ] {
+        let cases = folder.run(&format!("bench {name} --dry"));
+        assert!(cases.lines().all(|case| case.contains(expected)), "{cases}");
+    }
+}
+
+#[test]
+fn list_shows_inputs_in_the_order_that_run_takes_them() {
+    assert!(Folder::new().run("list radix_sort").contains("keys [values]"));
+}
+
+#[test]
+fn a_filter_leaves_out_the_cases_past_32_bits() {
+    let (folder, huge) = (Folder::new(), "n=4400000001 ");
+    let (all, kept) =
+        (folder.run("verify --dry"), folder.run(r"verify --dry --filter n=\S{1,9}\s"));
+    let (left_out, others): (Vec<_>, Vec<_>) = all.lines().partition(|case| case.contains(huge));
+    assert_eq!((left_out.len(), others), (5, kept.lines().collect()));
+}
+
+#[test]
+fn bench_verifies_and_says_why_there_is_no_peer() {
+    let folder = Folder::new().with("in.npy", npy("<f4", "(2, 2)", &[1.0f32, 2.0, 3.0, 4.0]));
+    let rows = folder.rows("bench scan --input in.npy --device vulkan --max-time 10ms");
+    let [row] = &rows[..] else { panic!("{rows:?}") };
+    assert!(row["status"] == "passed" && row["time_us"].is_number(), "{row}");
+    assert_eq!(row["no_peer"], "CUB needs a CUDA device");
+}
+
+#[test]
+fn a_mistyped_cccl_folder_is_refused() {
+    let folder = Folder::new();
+    folder.refuses("bench --quick --cccl nowhere", &["nowhere is not a CCCL include folder"]);
+    folder.refuses("compile --arch 90 --cccl nowhere", &["nowhere is not a CCCL include folder"]);
+}
+
+#[test]
+fn compile_fills_the_cache_without_a_gpu() {
+    let folder = Folder::new();
+    let mut command = folder.command("compile transform --arch sm_90 --no-peers");
+    command.env("WARPSMITH_CACHE", "cache").assert().success().stdout("compiled 1 of 1 cases\n");
+    assert!(folder.path("cache/kernels").read_dir().unwrap().count() > 0);
+}
