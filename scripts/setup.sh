@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# What scripts/run and scripts/test share: building the tool, and fetching what a machine lacks.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${WARPSMITH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/warpsmith}
+[[ $cache == /* ]] || cache=$PWD/$cache
+warpsmith=${CARGO_TARGET_DIR:-$root/target}/release/warpsmith
+
+readonly NVRTC_VERSION=13.0.88
+
+# Ends with the tool's own exit code for a failure of the environment.
+fail() {
+  printf 'error: %s\n' "$*" >&2
+  exit 4
+}
+
+has() { command -v "$1" >/dev/null; }
+
+# Always the whole workspace in one profile, so that the dependencies are built once.
+build() {
+  has cargo || fail "cargo was not found; install Rust from https://rustup.rs"
+  cargo build --manifest-path "$root/Cargo.toml" --release --workspace --bin warpsmith "$@"
+}
+
+has_usable_device() { "$warpsmith" devices >/dev/null 2>&1; }
+
+# install_once FOLDER COMMAND...: runs a command that fills FOLDER, unless it once did so to the end.
+install_once() (
+  folder=$1
+  shift
+  [[ ! -e $folder/.complete ]] || return 0
+  mkdir -p "$cache" && exec 9>"$folder.lock" && flock 9 || return
+  [[ ! -e $folder/.complete ]] || return 0
+  echo "Installing into $folder" >&2
+  rm -rf "$folder" && "$@" >&2 && touch "$folder/.complete"
+)
+
+install_lavapipe() {
+  local installer
+  for installer in micromamba mamba conda; do
+    if has "$installer"; then
+      "$installer" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+        'mesa-lavapipe>=25' libvulkan-loader
+      return
+    fi
+  done
+  echo "None of micromamba, mamba and conda is installed."
+  return 1
+}
+
+# use_lavapipe_in PREFIX: the tool itself refuses a driver that is too old.
+use_lavapipe_in() {
+  local manifests=("$1"/share/vulkan/icd.d/lvp_icd*.json)
+  [[ -e ${manifests[0]} ]] || return
+  VK_DRIVER_FILES=$(IFS=: && echo "${manifests[*]}")
+  export VK_DRIVER_FILES
+  WARPSMITH_DEVICE=vulkan has_usable_device
+}
+
+# Makes Mesa's software driver the only Vulkan device.
+use_software_driver() {
+  if [[ ${VK_DRIVER_FILES:-} == *lvp_icd* ]] && WARPSMITH_DEVICE=vulkan has_usable_device; then
+    return
+  fi
+  local prefix=$cache/lavapipe
+  if install_once "$prefix" install_lavapipe "$prefix"; then
+    export LD_LIBRARY_PATH=$prefix/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    use_lavapipe_in "$prefix" && return
+  fi
+  use_lavapipe_in /usr && return
+  "$warpsmith" devices >&2 || true
+  fail "kernels need a GPU, or Mesa's software Vulkan driver (lavapipe), version 25 or newer." \
+    "Install micromamba, mamba or conda and run this again, or install your distribution's" \
+    "mesa-vulkan-drivers if it is that new."
+}
+
+# Names NVRTC 13 in CUDA_HOME. It needs no GPU, driver or headers.
+use_nvrtc() {
+  local home wheel=$cache/nvrtc-$NVRTC_VERSION
+  for home in "${CUDA_HOME:-}" /usr/local/cuda; do
+    if [[ -n $home && (-e $home/lib64/libnvrtc.so.13 || -e $home/lib/libnvrtc.so.13) ]]; then
+      export CUDA_HOME=$home
+      return
+    fi
+  done
+  install_once "$wheel" python3 -m pip install --quiet --disable-pip-version-check --no-deps \
+    --only-binary :all: --target "$wheel" "nvidia-cuda-nvrtc==$NVRTC_VERSION" ||
+    fail "NVRTC could not be installed. Install pip for python3, or name CUDA 13 in CUDA_HOME."
+  export CUDA_HOME=$wheel/nvidia/cu13
+}
