@@ -1,6 +1,6 @@
 //! What the operations' lists of cases are made of.
 
-use std::collections::BTreeSet;
+use crate::pairwise;
 use warpsmith_harness::{CaseSet, Description, Group};
 
 pub(crate) const LARGE: Group = Group { name: "large", goal: 1.2 };
@@ -41,74 +41,15 @@ pub(crate) fn tests_all_combinations() -> bool {
 pub(crate) trait Verified: Sized {
     fn verify(self, sweeps: impl IntoIterator<Item = impl Into<String>>) -> Self;
 
-    /// Cases of `common` in which each level of each factor meets each level of every other.
-    ///
-    /// A factor is `axis=a|b|c`. A level may go on to set more axes: `type=u8|i8 out_type=i64`.
+    /// Cases of `common` that cover the factors [pairwise](pairwise::sweeps).
     fn verify_pairwise(self, common: &str, factors: &[&str]) -> Self {
-        let factors = factors.iter().map(|factor| factor.split_once('=').expect("axis=levels"));
-        let factors: Vec<Vec<_>> = factors
-            .map(|(axis, levels)| {
-                levels.split('|').map(|level| format!(" {axis}={level}")).collect()
-            })
-            .collect();
-        let all = combinations(&factors.iter().map(Vec::len).collect::<Vec<_>>());
-        let chosen = if tests_all_combinations() { all } else { covering_pairs(&all) };
-        self.verify(chosen.into_iter().map(|levels| {
-            let words = factors.iter().zip(levels).map(|(factor, level)| factor[level].as_str());
-            std::iter::once(common).chain(words).collect::<String>()
-        }))
+        let sweeps = pairwise::sweeps(factors, tests_all_combinations());
+        self.verify(sweeps.into_iter().map(|sweep| format!("{common} {sweep}")))
     }
 }
 
 impl Verified for Description {
     fn verify(self, sweeps: impl IntoIterator<Item = impl Into<String>>) -> Self {
         sweeps.into_iter().fold(self, |this, sweep| this.cases(CaseSet::Verify, sweep))
-    }
-}
-
-/// Every choice of one level for each factor, given how many each has.
-fn combinations(levels: &[usize]) -> Vec<Vec<usize>> {
-    levels.iter().fold(vec![Vec::new()], |heads, &count| {
-        let longer =
-            heads.iter().flat_map(|head| (0..count).map(|last| [head, &[last][..]].concat()));
-        longer.collect()
-    })
-}
-
-/// Two factors, each with a level.
-fn pairs(levels: &[usize]) -> impl Iterator<Item = [usize; 4]> {
-    (0..levels.len()).flat_map(move |a| (0..a).map(move |b| [a, levels[a], b, levels[b]]))
-}
-
-/// A few combinations that have all the pairs of `all`: greedily, whichever adds the most.
-fn covering_pairs(all: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let mut missing: BTreeSet<_> = all.iter().flat_map(|levels| pairs(levels)).collect();
-    let mut chosen = Vec::new();
-    while let Some(&wanted) = missing.first() {
-        let fitting = all
-            .iter()
-            .filter(|levels| levels[wanted[0]] == wanted[1] && levels[wanted[2]] == wanted[3]);
-        let best = fitting
-            .max_by_key(|levels| pairs(levels).filter(|pair| missing.contains(pair)).count());
-        let best = best.expect("the pair came from a combination");
-        pairs(best).for_each(|pair| _ = missing.remove(&pair));
-        chosen.push(best.clone());
-    }
-    chosen
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_few_combinations_cover_every_pair() {
-        let all = combinations(&[12, 3, 2, 2, 2]);
-        let chosen = covering_pairs(&all);
-        let pairs_of = |rows: &[Vec<usize>]| -> BTreeSet<_> {
-            rows.iter().flat_map(|row| pairs(row)).collect()
-        };
-        assert_eq!(pairs_of(&chosen), pairs_of(&all));
-        assert_eq!((all.len(), chosen.len()), (288, 36));
     }
 }

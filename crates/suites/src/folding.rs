@@ -7,8 +7,8 @@ use warpsmith_harness::{Axis, Case, Setup};
 use warpsmith_peers::cub::{Initial, Operator};
 
 /// Inputs with wider outputs, as a factor.
-pub(crate) const WIDENED: &str = "out_type=wide type=bool|wide type=u8|wide type=i32|wide type=f16\
-    |wide type=f32|f64 type=i16|f64 type=u64";
+pub(crate) const WIDENED: &str = "type=bool out_type=wide|u8 out_type=wide|i32 out_type=wide\
+    |f16 out_type=wide|f32 out_type=wide|i16 out_type=f64|u64 out_type=f64";
 
 /// How items are folded.
 #[derive(Clone, Copy)]

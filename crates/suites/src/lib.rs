@@ -7,6 +7,7 @@ mod dispatch;
 mod folding;
 mod items;
 mod operations;
+mod pairwise;
 mod peers;
 mod reference;
 mod sorting;

@@ -16,6 +16,8 @@ pub fn read(path: &Path) -> Result<HostArray> {
     File::open(path).and_then(read_file).map_err(|error| {
         let cause = match error.kind() {
             ErrorKind::UnexpectedEof => "the file is truncated".into(),
+            // npyz cannot parse the dtype of pickled objects, which is valid all the same.
+            _ if error.to_string().starts_with("invalid type string") => unsupported("its dtype"),
             ErrorKind::InvalidData => format!("not a valid .npy file: {error}"),
             _ => error.to_string(),
         };
@@ -51,10 +53,11 @@ fn item_type(dtype: &DType) -> io::Result<(ElementType, bool)> {
     {
         return Ok((element, plain.endianness() == Endianness::Big));
     }
-    Err(io::Error::other(format!(
-        "the dtype {} is not supported; save bools, integers, or floats of 16 to 64 bits",
-        dtype.descr()
-    )))
+    Err(io::Error::other(unsupported(&format!("the dtype {}", dtype.descr()))))
+}
+
+fn unsupported(dtype: &str) -> String {
+    format!("{dtype} is not supported; save bools, integers, or floats of 16 to 64 bits")
 }
 
 /// Refuses a header that claims more than follows it. A pipe's length shows only as it is read.

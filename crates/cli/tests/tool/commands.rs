@@ -55,7 +55,7 @@ fn list_shows_inputs_in_the_order_that_run_takes_them() {
 fn a_filter_leaves_out_the_cases_past_32_bits() {
     let (folder, huge) = (Folder::new(), "n=4400000001 ");
     let (all, kept) =
-        (folder.run("verify --dry"), folder.run(r"verify --dry --filter n=\S{1,9}\s"));
+        (folder.run("verify --dry"), folder.run(r"verify --dry --filter \sn=\S{1,9}\s"));
     let (left_out, others): (Vec<_>, Vec<_>) = all.lines().partition(|case| case.contains(huge));
     assert_eq!((left_out.len(), others), (5, kept.lines().collect()));
 }

@@ -65,7 +65,7 @@ fn names_the_file_and_what_is_wrong_with_it() {
         (npy("<u8", "(-1,)", &[0u64]), "negative"),
         (npy("<c8", "(1,)", &[0u64]), "'<c8' is not supported"),
         (npy("<U2", "(1,)", &[0u64]), "'<U2' is not supported"),
-        (npy("|O", "(1,)", &[0u64]), "O"),
+        (npy("|O", "(1,)", &[0u64]), "dtype is not supported"),
         (with_header(record), "is not supported"),
         (with_header("{'descr': '<u4', 'shape': (2,), }"), "fortran_order"),
         (npy_with_header(4, "{}", &[]), "version"),
