@@ -1,5 +1,6 @@
 //! How a run ends.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -51,6 +52,15 @@ impl Exit {
             Self::Interrupted => 130,
         }
     }
+}
+
+/// Turns a panic into an error, so that one case cannot end the run.
+pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        Err(Error::Driver(format!("panicked: {text}")))
+    })
 }
 
 /// Whether Ctrl-C was pressed. From the first call on, one press asks to stop and a second stops.

@@ -6,18 +6,26 @@
 //! # let suites = Vec::new();
 //! let exit_code = warpsmith_harness::Harness::new(suites).main();
 //! ```
+//!
+//! `examples/saxpy.rs` is a whole one, for a kernel of its own.
 
 mod command;
+mod comparison;
 mod data;
 mod exit;
 mod measure;
 mod plan;
 mod print;
 pub mod record;
+mod report;
 mod runner;
 mod suite;
+mod tune;
 
-pub use command::{AxisFlags, BenchArgs, Command, Harness, Selection, VerifyArgs};
+pub use command::{
+    AxisFlags, BenchArgs, Command, CompareArgs, Harness, ReportArgs, Selection, TuneArgs,
+    VerifyArgs,
+};
 pub use data::{Distribution, Expected, HostArray, Mismatch, rounding_bound};
 pub use exit::Exit;
 pub use suite::{

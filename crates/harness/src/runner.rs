@@ -1,11 +1,11 @@
 //! Running one case: check each variant, then time those that are right beside the peer.
 
-use crate::measure::{Contestant, Effort, Monitor, Stopwatch};
+use crate::exit::contain;
+use crate::measure::{Contestant, Effort, Monitor};
 use crate::plan::{Planned, Variant};
 use crate::print::shell_command;
 use crate::record::{Context, Limit, PeerResult, Row, Status};
 use crate::{Exit, HostArray, Peer, Prepared};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use warpsmith_runtime::{CacheState, Device, Error, Result};
 
@@ -33,21 +33,11 @@ pub struct Timer {
 /// A row, and the exit code that it calls for.
 pub type Outcome = (Row, Exit);
 
-/// Turns a panic into an error, so that one case cannot end the run.
-pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-        Err(Error::Driver(format!("panicked: {text}")))
-    })
-}
-
 impl Runner<'_> {
     /// A row for each variant. The peer's version goes into `context`.
     pub fn run(&self, planned: &Planned, context: &mut Context) -> Vec<Outcome> {
-        let (suite, seed) = (&*planned.operation.suite, context.seed);
-        let prepared =
-            contain(|| Prepared::new(suite, &planned.case, self.device, seed, self.arrays));
+        let seed = context.seed;
+        let prepared = planned.prepare(self.device, seed, self.arrays);
         let mut outcomes = Vec::new();
         for variant in self.variants {
             let mut outcome = (self.blank_row(planned, variant), Exit::Fine);
@@ -140,9 +130,7 @@ impl Runner<'_> {
         let calls: Vec<_> = devices.iter().map(|device| || (prepared.call)(device)).collect();
         let mut contestants: Vec<_> = calls.iter().map(|call| call as Contestant).collect();
         contestants.extend(peer.iter().map(|peer| &*peer.call));
-        let restore = || prepared.restore();
-        let restore = prepared.works_in_place().then_some(&restore as Contestant);
-        let stopwatch = Stopwatch { device: self.device, cache: timer.cache, restore };
+        let stopwatch = prepared.stopwatch(timer.cache);
         let (timings, sensors) =
             timer.monitor.watch(|| stopwatch.measure(&contestants, timer.effort))?;
 

@@ -1,11 +1,11 @@
 //! The flags of `verify` and `bench`.
 
 use super::AxisFlags;
-use crate::plan::Grid;
+use crate::{measure::Effort, plan::Grid};
 use clap::Args;
 use regex::{Regex, RegexBuilder};
 use std::{path::PathBuf, time::Duration};
-use warpsmith_runtime::{Device, Result};
+use warpsmith_runtime::{CacheState, Device, Result};
 
 /// Which cases to run, on what data and where.
 #[derive(Clone, Debug, Default, Args)]
@@ -71,18 +71,35 @@ pub struct VerifyArgs {
 pub struct BenchArgs {
     #[command(flatten)]
     pub(crate) cases: VerifyArgs,
-    /// Leave the L2 cache as the previous call left it
-    #[arg(long)]
-    pub(crate) hot: bool,
     /// Time without checking; the rows are marked not_verified
     #[arg(long)]
     pub(crate) no_verify: bool,
+    #[command(flatten)]
+    pub(crate) sampling: Sampling,
+}
+
+/// How calls are timed.
+#[derive(Clone, Debug, Args)]
+pub struct Sampling {
+    /// Leave the L2 cache as the previous call left it
+    #[arg(long)]
+    hot: bool,
     /// Sample until the median's 95% confidence interval is within this of it
     #[arg(long, value_name = "PERCENT", default_value = "0.5", value_parser = parse_percent)]
-    pub(crate) max_noise: f64,
+    max_noise: f64,
     /// Stop sampling a case after this long, however noisy it is
     #[arg(long, value_name = "TIME", default_value = "250ms", value_parser = parse_duration)]
-    pub(crate) max_time: Duration,
+    max_time: Duration,
+}
+
+impl Sampling {
+    pub fn cache(&self) -> CacheState {
+        if self.hot { CacheState::Hot } else { CacheState::Cold }
+    }
+
+    pub fn effort(&self) -> Effort {
+        Effort { noise: self.max_noise, cap: self.max_time }
+    }
 }
 
 impl Selection {

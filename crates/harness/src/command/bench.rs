@@ -2,16 +2,16 @@
 
 use super::{BenchArgs, Harness, VerifyArgs};
 use crate::exit::interrupted;
-use crate::measure::{Effort, Monitor, measure_limit};
+use crate::measure::{Monitor, measure_limit};
 use crate::plan::{Basis, Grid, Planned, Variant, plan};
 use crate::print::{Format, ResultFiles, console::Progress, say, table};
 use crate::record::{Context, Results, Status, Summary};
-use crate::runner::{Runner, Timer, contain};
+use crate::runner::{Runner, Timer};
 use crate::suite::notation::MAX_CASES;
-use crate::{CaseSet, Exit, rehearse};
+use crate::{CaseSet, Exit};
 use rayon::prelude::*;
 use std::sync::Arc;
-use warpsmith_runtime::tuning::Source;
+use warpsmith_runtime::tuning::{Choice, Table};
 use warpsmith_runtime::{CacheState, Device, Error, Result, require};
 
 pub fn verify(harness: &Harness, arguments: &VerifyArgs) -> Result<Exit> {
@@ -43,8 +43,7 @@ fn run(harness: &Harness, arguments: &VerifyArgs, timing: Option<&BenchArgs>) ->
         plan = keep_tuned_types(plan, &selection.open_device()?)?;
     }
     if selection.dry {
-        plan.iter().for_each(|planned| say(planned.title()));
-        return Ok(Exit::Fine);
+        return Ok(super::list::cases(&plan));
     }
 
     let files = result_files(arguments)?;
@@ -88,28 +87,29 @@ fn command_words(arguments: &VerifyArgs, timed: bool) -> Vec<String> {
 }
 
 fn start_timer(arguments: &BenchArgs, device: &Device, context: &mut Context) -> Result<Timer> {
-    let cache = if arguments.hot { CacheState::Hot } else { CacheState::Cold };
-    let effort = Effort { noise: arguments.max_noise, cap: arguments.max_time };
+    let (cache, effort) = (arguments.sampling.cache(), arguments.sampling.effort());
     let (limit, monitor) = (measure_limit(device, cache, effort)?, Monitor::of(device.info()));
-    (context.hot, context.limit) = (arguments.hot, Some(limit));
+    (context.hot, context.limit) = (cache == CacheState::Hot, Some(limit));
     context.driver.extend(monitor.driver().map(|version| format!(", kernel driver {version}")));
     Ok(Timer { cache, effort, limit, monitor })
 }
 
-/// Keeps the cases of each operation and type for which some case takes a config from a table.
-fn keep_tuned_types<'a>(mut plan: Vec<Planned<'a>>, device: &Device) -> Result<Vec<Planned<'a>>> {
-    let is_tuned = |planned: &Planned| {
-        let choices = contain(|| rehearse(&*planned.operation.suite, &planned.case, device));
-        choices.unwrap_or_default().iter().any(|choice| {
-            let types = choice.problem.types();
-            choice.source != Source::Generic && !types.is_empty()
+/// Keeps the cases that run a kernel on types for which it has an entry, of any size.
+fn keep_tuned_types<'a>(plan: Vec<Planned<'a>>, device: &Device) -> Result<Vec<Planned<'a>>> {
+    let user = Table::of_user()?.unwrap_or_default();
+    let is_tuned = |choice: &Choice| {
+        user.entries.iter().chain(&Table::shipped().entries).any(|entry| {
+            entry.architecture == device.info().architecture
+                && entry.kernel == choice.kernel
+                && entry.types == choice.problem.types()
         })
     };
-    let tuned: Vec<bool> = plan.par_iter().map(is_tuned).collect();
-    let mut tuned = tuned.into_iter();
-    plan.retain(|_| tuned.next() == Some(true));
-    require!(!plan.is_empty(), "no selected case has a tuned type on {}", device.info().name);
-    Ok(plan)
+    let kept = plan
+        .into_par_iter()
+        .filter(|planned| planned.rehearse(device).unwrap_or_default().iter().any(is_tuned));
+    let kept: Vec<_> = kept.collect();
+    require!(!kept.is_empty(), "no selected case has a tuned type on {}", device.info().name);
+    Ok(kept)
 }
 
 /// Failures are left for the run, which reports them with their case.
@@ -117,9 +117,7 @@ fn compile_ahead(plan: &[Planned], variants: &[Variant], device: &Device) {
     let progress = Progress::new("compiling", plan.len() * variants.len());
     plan.par_iter().with_max_len(1).for_each(|planned| {
         variants.par_iter().filter(|_| !interrupted()).for_each(|variant| {
-            let _ = contain(|| {
-                rehearse(&*planned.operation.suite, &planned.case, &variant.apply(device))
-            });
+            let _ = planned.rehearse(&variant.apply(device));
             progress.advance();
         });
     });
@@ -133,10 +131,7 @@ fn run_plan(
 ) -> Result<Exit> {
     let qualifiers =
         runner.variants.iter().map(|variant| runner.blank_row(&plan[0], variant).qualifier());
-    let widest = |texts: &mut dyn Iterator<Item = String>| {
-        texts.map(|text| text.chars().count()).max().unwrap_or(0)
-    };
-    let width = widest(&mut plan.iter().map(Planned::label)) + widest(&mut { qualifiers });
+    let width = widest(plan.iter().map(Planned::label)) + widest(qualifiers);
     let layout = table::Layout::new(width, runner.timer.is_some(), plan[0].target.is_some());
     say(format!("{}\n\n{}", table::context(&results.context), layout.heading()));
 
@@ -173,4 +168,8 @@ fn run_plan(
         return Err(error("every case was skipped, so nothing was checked".into()));
     }
     Ok(exit)
+}
+
+fn widest(texts: impl Iterator<Item = String>) -> usize {
+    texts.map(|text| text.chars().count()).max().unwrap_or(0)
 }

@@ -1,6 +1,6 @@
 //! `list`.
 
-use crate::plan::{Operation, choose};
+use crate::plan::{Operation, Planned, choose};
 use crate::print::{say, table::grid};
 use crate::{CaseSet, Description, Exit, Port};
 use warpsmith_runtime::Result;
@@ -19,6 +19,12 @@ pub fn run(operations: &[Operation], names: &[String]) -> Result<Exit> {
         say(descriptions.map(in_full).collect::<Vec<_>>().join("\n\n"));
     }
     Ok(Exit::Fine)
+}
+
+/// `--dry`.
+pub fn cases(plan: &[Planned]) -> Exit {
+    plan.iter().for_each(|planned| say(planned.title()));
+    Exit::Fine
 }
 
 fn ports(ports: &[Port]) -> String {

@@ -3,10 +3,16 @@
 mod arguments;
 mod axis_flags;
 mod bench;
+mod compare;
 mod list;
+mod report;
+mod tune;
 
 pub use arguments::{BenchArgs, Selection, VerifyArgs};
 pub use axis_flags::AxisFlags;
+pub use compare::CompareArgs;
+pub use report::ReportArgs;
+pub use tune::TuneArgs;
 
 use crate::plan::{Basis, Operation, choose, plan};
 use crate::{Case, Description, Exit, HostArray, Suite};
@@ -33,6 +39,12 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Verify, then time beside the peer
     Bench(BenchArgs),
+    /// Search for the fastest configs, and save them where the library reads them
+    Tune(TuneArgs),
+    /// Compare two result files; exits 3 on a regression
+    Compare(CompareArgs),
+    /// Turn result files into one HTML page, or one SVG chart
+    Report(ReportArgs),
 }
 
 /// Verifies, times and tunes GPU kernels
@@ -91,6 +103,9 @@ impl Harness {
             Command::List { names } => list::run(&self.operations, names),
             Command::Verify(arguments) => bench::verify(self, arguments),
             Command::Bench(arguments) => bench::bench(self, arguments),
+            Command::Tune(arguments) => tune::run(&self.operations, arguments),
+            Command::Compare(arguments) => compare::run(arguments),
+            Command::Report(arguments) => report::run(arguments),
         }
     }
 

@@ -43,12 +43,11 @@ impl Effort {
 }
 
 /// Times calls on a device.
-#[derive(Clone, Copy)]
 pub struct Stopwatch<'a> {
     pub device: &'a Device,
     pub cache: CacheState,
     /// Queued before each call, and not counted.
-    pub restore: Option<Contestant<'a>>,
+    pub restore: Option<Box<dyn Fn() -> Result + 'a>>,
 }
 
 impl Stopwatch<'_> {
@@ -80,7 +79,7 @@ impl Stopwatch<'_> {
             (0..contestants.len()).cycle().take(rounds * contestants.len()).collect();
         for batch in turns.chunks(CALLS_PER_BATCH / steps) {
             let times = self.device.time_calls(batch.len() * steps, self.cache, |step| {
-                let restore = self.restore.filter(|_| step % 2 == 0);
+                let restore = self.restore.as_deref().filter(|_| step % 2 == 0);
                 restore.unwrap_or(contestants[batch[step / steps]])()
             })?;
             for (&contestant, times) in batch.iter().zip(times.chunks(steps)) {

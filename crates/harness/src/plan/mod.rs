@@ -9,8 +9,10 @@ pub use variant::{Grid, Variant};
 use crate::suite::Sweep;
 use crate::suite::notation::{MAX_CASES, parse_count};
 use crate::{Case, CaseSet, Description, HostArray, Selection, Suite, Target, Value};
+use crate::{Prepared, exit::contain};
 use std::{collections::HashSet, sync::Arc};
-use warpsmith_runtime::{Error, Result, require};
+use warpsmith_runtime::tuning::Choice;
+use warpsmith_runtime::{Device, Error, Result, require};
 
 /// A suite, with its description at hand.
 pub struct Operation {
@@ -41,6 +43,21 @@ pub enum Basis<'a> {
 impl Planned<'_> {
     pub fn title(&self) -> String {
         format!("{} {}", self.operation.description.name, self.case)
+    }
+
+    /// See [`crate::rehearse`].
+    pub fn rehearse(&self, device: &Device) -> Result<Vec<Choice>> {
+        contain(|| crate::rehearse(&*self.operation.suite, &self.case, device))
+    }
+
+    /// See [`Prepared::new`].
+    pub fn prepare(
+        &self,
+        device: &Device,
+        seed: u64,
+        arrays: &[Arc<HostArray>],
+    ) -> Result<Prepared> {
+        contain(|| Prepared::new(&*self.operation.suite, &self.case, device, seed, arrays))
     }
 
     /// The title without the axes that go without saying.

@@ -86,6 +86,11 @@ fn split(name: &str) -> (Option<&str>, &str) {
     name.split_once('.').map_or((None, name), |(kernel, field)| (Some(kernel), field))
 }
 
+fn applies(name: &str, choice: &Choice) -> bool {
+    let (kernel, field) = split(name);
+    kernel.is_none_or(|kernel| kernel == choice.kernel) && choice.config.contains_key(field)
+}
+
 impl Grid {
     /// Reads `a=1/2,kernel.b=x,y`: values are separated by slashes or by commas.
     pub fn parse(text: &str) -> Result<Self> {
@@ -104,6 +109,18 @@ impl Grid {
         let count = fields.iter().fold(1usize, |count, (_, list)| count.saturating_mul(list.len()));
         require!(count <= MAX_CASES, "{count} configs pass the limit of {MAX_CASES}");
         Ok(Self(fields))
+    }
+
+    /// The fields that apply to the kernel of `choice`, without its name.
+    pub fn for_kernel(&self, choice: &Choice) -> Self {
+        let own = self.0.iter().filter(|(name, _)| applies(name, choice));
+        Self(own.map(|(name, values)| (split(name).1.into(), values.clone())).collect())
+    }
+
+    /// A field that applies to none of these choices.
+    pub fn stray_field(&self, choices: &[Choice]) -> Option<&str> {
+        let mut names = self.0.iter().map(|(name, _)| name.as_str());
+        names.find(|name| !choices.iter().any(|choice| applies(name, choice)))
     }
 
     /// Every combination of the values.

@@ -68,3 +68,18 @@ fn cell(value: Value) -> String {
         number => number.to_string(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_never_a_formula_and_numbers_stay_numbers() {
+        let axes = serde_json::from_value(json!({"alpha": -0.5})).unwrap();
+        let row =
+            Row { op: "a,\"b\"".into(), axes, inputs: vec!["=1+1.npy".into()], ..Row::default() };
+        let csv = render(&Results { rows: vec![row], ..Results::new(Default::default()) }).unwrap();
+        let record = csv::Reader::from_reader(&csv[..]).records().next().unwrap().unwrap();
+        assert_eq!(record.iter().take(4).collect::<Vec<_>>(), ["a,\"b\"", "-0.5", "", "'=1+1.npy"]);
+    }
+}

@@ -6,7 +6,7 @@ mod files;
 mod junit;
 pub mod table;
 
-pub use files::{Format, ResultFiles};
+pub use files::{Format, ResultFiles, check_outputs, write_output};
 
 use std::io::Write;
 use warpsmith_runtime::tuning::Settings;
@@ -39,11 +39,6 @@ pub fn settings(settings: &Settings) -> String {
 pub fn figure(value: f64) -> String {
     let decimals = 3 - value.abs().log10().floor().clamp(0.0, 3.0) as usize;
     format!("{value:.decimals$}")
-}
-
-/// A number of bytes in the binary unit that suits it.
-pub fn bytes(count: usize) -> String {
-    indicatif::BinaryBytes(count as u64).to_string()
 }
 
 /// `show` of the value, or a dash.

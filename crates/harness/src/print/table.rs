@@ -1,34 +1,64 @@
 //! The table on the terminal.
 
-use super::{bytes, figure, or_dash};
+use super::{figure, or_dash};
 use crate::record::{Context, Row, Status, Summary};
 use comfy_table::{Table, presets};
 
-/// Heading, width, and how to show a row's value.
-type Column = (&'static str, usize, fn(&Row) -> String);
+/// One figure of a timed row.
+#[derive(Clone, Copy)]
+pub struct Column {
+    pub heading: &'static str,
+    width: usize,
+    /// What rows are sorted by.
+    pub number: fn(&Row) -> Option<f64>,
+    format: fn(f64, &Row) -> String,
+}
 
-const TIMING: [Column; 9] = [
-    ("time µs", 8, |row| or_dash(row.time_us, figure)),
-    ("noise", 6, |row| or_dash(row.noise, |noise| format!("{:.1}%", noise * 100.0))),
-    ("throughput", 13, throughput),
-    ("limit", 5, |row| or_dash(row.share_of_limit(), |share| format!("{:.0}%", share * 100.0))),
-    ("peer µs", 8, |row| or_dash(row.peer.as_ref(), |peer| figure(peer.time_us))),
-    ("ratio", 6, |row| or_dash(row.ratio, |ratio| format!("{ratio:.2}"))),
-    ("must/goal", 11, target),
-    ("scratch", 10, |row| or_dash(row.scratch_bytes, bytes)),
-    ("peer's", 10, |row| or_dash(row.peer.as_ref(), |peer| bytes(peer.scratch_bytes))),
+pub const TIMING: [Column; 9] = [
+    Column::new("time µs", 8, |row| row.time_us, |time, _| figure(time)),
+    Column::new("noise", 6, |row| row.noise, |noise, _| format!("{:.1}%", noise * 100.0)),
+    Column::new(
+        "throughput",
+        13,
+        |row| row.flops_per_second().or(row.bytes_per_second()),
+        throughput,
+    ),
+    Column::new("limit", 5, Row::share_of_limit, |share, _| format!("{:.0}%", share * 100.0)),
+    Column::new("peer µs", 8, |row| Some(row.peer.as_ref()?.time_us), |time, _| figure(time)),
+    Column::new("ratio", 6, |row| row.ratio, |ratio, _| format!("{ratio:.2}")),
+    Column::new("must/goal", 11, |row| row.must, target),
+    Column::new("scratch", 10, |row| Some(row.scratch_bytes? as f64), size),
+    Column::new("peer's", 10, |row| Some(row.peer.as_ref()?.scratch_bytes as f64), size),
 ];
 
-fn throughput(row: &Row) -> String {
-    match row.flops_per_second() {
-        Some(flops) => format!("{} TFLOP/s", figure(flops / 1e12)),
-        None => or_dash(row.bytes_per_second(), |bytes| format!("{} GB/s", figure(bytes / 1e9))),
+impl Column {
+    const fn new(
+        heading: &'static str,
+        width: usize,
+        number: fn(&Row) -> Option<f64>,
+        format: fn(f64, &Row) -> String,
+    ) -> Self {
+        Self { heading, width, number, format }
+    }
+
+    pub fn show(&self, row: &Row) -> String {
+        or_dash((self.number)(row), |number| (self.format)(number, row))
     }
 }
 
-fn target(row: &Row) -> String {
+fn throughput(per_second: f64, row: &Row) -> String {
+    let (unit, scale) =
+        if row.flops_per_second().is_some() { ("TFLOP/s", 1e12) } else { ("GB/s", 1e9) };
+    format!("{} {unit}", figure(per_second / scale))
+}
+
+fn target(must: f64, row: &Row) -> String {
     let mark = if row.misses_must() { "! " } else { "" };
-    or_dash(row.must.zip(row.goal), |(must, goal)| format!("{mark}{must}/{goal}"))
+    format!("{mark}{must}/{}", or_dash(row.goal, |goal| goal.to_string()))
+}
+
+fn size(bytes: f64, _: &Row) -> String {
+    indicatif::BinaryBytes(bytes as u64).to_string()
 }
 
 /// The widths of a table whose rows are printed one by one.
@@ -39,12 +69,12 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(label_width: usize, timed: bool, has_targets: bool) -> Self {
-        let shown = |column: &Column| timed && (has_targets || column.0 != "must/goal");
+        let shown = |column: &Column| timed && (has_targets || column.heading != "must/goal");
         Self { label_width, columns: TIMING.into_iter().filter(shown).collect() }
     }
 
     pub fn heading(&self) -> String {
-        self.line("case", |column| column.0.into(), "status", "config")
+        self.line("case", |column| column.heading.into(), "status", "config")
     }
 
     pub fn row(&self, label: &str, row: &Row) -> String {
@@ -55,7 +85,7 @@ impl Layout {
         if row.is_overheated() {
             remark.insert_str(0, "(thermally throttled) ");
         }
-        let line = self.line(label, |column| column.2(row), &row.status.to_string(), &remark);
+        let line = self.line(label, |column| column.show(row), &row.status.to_string(), &remark);
         match (&row.message, &row.repeat) {
             (Some(message), Some(repeat)) => format!("{line}\n  {message}\n  repeat: {repeat}"),
             _ => line,
@@ -69,7 +99,8 @@ impl Layout {
         status: &str,
         remark: &str,
     ) -> String {
-        let cells = self.columns.iter().map(|column| format!(" {:>1$}", cell(column), column.1));
+        let cells =
+            self.columns.iter().map(|column| format!(" {:>1$}", cell(column), column.width));
         let (cells, width): (String, _) = (cells.collect(), self.label_width);
         format!("{label:width$}{cells}  {status:7} {remark}").trim_end().into()
     }

@@ -121,6 +121,13 @@ pub struct Sensors {
     pub throttle: Vec<String>,
 }
 
+impl PeerResult {
+    /// Its timing. The number of samples is not kept.
+    pub fn timing(&self) -> Timing {
+        Timing { time_us: self.time_us, noise: self.noise, samples: 0 }
+    }
+}
+
 impl Sensors {
     /// Whether heat held the clocks down.
     pub fn is_overheated(&self) -> bool {

@@ -4,10 +4,10 @@ use super::guarded::Guarded;
 use super::setup::{INPUT_POISON, Source};
 use super::trial::{Call, Reference};
 use super::{Case, Peer, Setup, Suite, Work};
-use crate::{Expected, HostArray};
+use crate::{Expected, HostArray, measure::Stopwatch};
 use std::{cell::LazyCell, sync::Arc};
 use warpsmith_runtime::tuning::Choice;
-use warpsmith_runtime::{Device, RawBuffer, Result, require};
+use warpsmith_runtime::{CacheState, Device, RawBuffer, Result, require};
 
 /// The first is a NaN in every float type. An item left unwritten cannot be right under both.
 const POISONS: [u8; 2] = [0xff, 0x5a];
@@ -97,12 +97,14 @@ impl Prepared {
         device.sync()
     }
 
-    pub(crate) fn works_in_place(&self) -> bool {
-        self.outputs.iter().any(|(_, initial)| initial.is_some())
+    pub(crate) fn stopwatch(&self, cache: CacheState) -> Stopwatch<'_> {
+        let in_place = self.outputs.iter().any(|(_, initial)| initial.is_some());
+        let restore = in_place.then(|| Box::new(|| self.restore()) as _);
+        Stopwatch { device: &self.device, cache, restore }
     }
 
     /// Queues putting back what calls in place overwrite.
-    pub(crate) fn restore(&self) -> Result {
+    fn restore(&self) -> Result {
         let mut outputs = self.outputs.iter().filter_map(|(out, from)| Some((out, from.as_ref()?)));
         outputs.try_for_each(|(output, initial)| self.device.copy(initial, &output.items))
     }

@@ -1,8 +1,10 @@
 //! The harness as its users meet it, on real kernels with faults planted in them.
 
 mod files;
+mod reading;
 mod selection;
 mod sums;
+mod tuning;
 mod verification;
 
 use std::path::Path;
