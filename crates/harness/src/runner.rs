@@ -65,7 +65,7 @@ impl Runner<'_> {
                 let config = config.map_or(String::new(), |text| format!(", config {text}"));
                 row.message =
                     row.message.take().map(|message| format!("{message} (seed {seed}{config})"));
-                row.repeat = Some(self.repeat(row, variant, seed));
+                row.repeat = Some(repeat_command(&self.command, row, variant));
             }
         }
         outcomes
@@ -79,6 +79,7 @@ impl Runner<'_> {
         Row {
             op: planned.operation.description.name.into(),
             axes,
+            label: Some(planned.label()),
             variant: variant.name(),
             inputs: self.files.clone(),
             group: target.map(|target| target.group.name.into()),
@@ -162,23 +163,21 @@ impl Runner<'_> {
             Err(error) => Err(format!("{} failed: {error}", peer.name)),
         }
     }
+}
 
-    fn repeat(&self, row: &Row, variant: &Variant, seed: u64) -> String {
-        let mut words = self.command.clone();
-        words.push(row.op.clone());
-        let mut flag = |name: &str, value: String| {
-            words.extend([format!("--{}", name.replace('_', "-")), value])
-        };
-        row.axes.values().for_each(|(axis, value)| flag(axis, value.to_string()));
-        flag("seed", seed.to_string());
-        row.inputs.iter().for_each(|file| flag("input", file.clone()));
-        match variant {
-            Variant::Forced(_) => flag("config", variant.name().unwrap_or_default()),
-            Variant::Naive => words.push("--naive".into()),
-            Variant::Automatic | Variant::WithoutForwardProgress => {}
-        }
-        shell_command(words)
+/// The command that runs a row again, given the words that it starts with.
+pub fn repeat_command(start: &[String], row: &Row, variant: &Variant) -> String {
+    let mut words = [start, std::slice::from_ref(&row.op)].concat();
+    let mut flag =
+        |name: &str, value: String| words.extend([format!("--{}", name.replace('_', "-")), value]);
+    row.axes.values().for_each(|(axis, value)| flag(axis, value.to_string()));
+    row.inputs.iter().for_each(|file| flag("input", file.clone()));
+    match variant {
+        Variant::Forced(_) => flag("config", variant.name().unwrap_or_default()),
+        Variant::Naive => words.push("--naive".into()),
+        Variant::Automatic | Variant::WithoutForwardProgress => {}
     }
+    shell_command(words)
 }
 
 fn fail((row, exit): &mut Outcome, error: &Error) {

@@ -10,6 +10,8 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let mut draft = draft_of(&path)?;
     draft.write_all(bytes)?;
+    // A crash must not take the old contents before the new ones are on the disk.
+    draft.as_file().sync_data()?;
     draft.persist(path)?;
     Ok(())
 }

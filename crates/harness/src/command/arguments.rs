@@ -103,6 +103,16 @@ impl Sampling {
 }
 
 impl Selection {
+    /// The start of a command that runs on the same device and data.
+    pub(crate) fn command(&self, subcommand: &str) -> Vec<String> {
+        let program = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
+        let device = self.device.iter().map(|device| format!("--device={device}"));
+        [program, subcommand.into(), format!("--seed={}", self.seed)]
+            .into_iter()
+            .chain(device)
+            .collect()
+    }
+
     pub(crate) fn open_device(&self) -> Result<Device> {
         self.device.as_deref().map_or_else(Device::new, Device::open)
     }

@@ -62,7 +62,7 @@ fn run(harness: &Harness, arguments: &VerifyArgs, timing: Option<&BenchArgs>) ->
         files: arguments.input.iter().map(|path| path.display().to_string()).collect(),
         verifies: timing.is_none_or(|timing| !timing.no_verify),
         timer: timing.map(|timing| start_timer(timing, &device, &mut context)).transpose()?,
-        command: command_words(arguments, timing.is_some()),
+        command: selection.command(if timing.is_some() { "bench" } else { "verify" }),
     };
     run_plan(&runner, &plan, Results::new(context), files)
 }
@@ -78,12 +78,6 @@ fn result_files(arguments: &VerifyArgs) -> Result<ResultFiles> {
     let files = [Format::Json, Format::Csv, Format::Junit].into_iter().zip(paths);
     let files = files.filter_map(|(format, path)| Some((format, path.clone()?)));
     ResultFiles::new(files.collect(), &arguments.input)
-}
-
-fn command_words(arguments: &VerifyArgs, timed: bool) -> Vec<String> {
-    let program = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
-    let device = arguments.selection.device.iter().map(|device| format!("--device={device}"));
-    [program, if timed { "bench" } else { "verify" }.into()].into_iter().chain(device).collect()
 }
 
 fn start_timer(arguments: &BenchArgs, device: &Device, context: &mut Context) -> Result<Timer> {
@@ -129,9 +123,10 @@ fn run_plan(
     mut results: Results,
     mut files: ResultFiles,
 ) -> Result<Exit> {
-    let qualifiers =
-        runner.variants.iter().map(|variant| runner.blank_row(&plan[0], variant).qualifier());
-    let width = widest(plan.iter().map(Planned::label)) + widest(qualifiers);
+    let rows = plan.iter().flat_map(|planned| {
+        runner.variants.iter().map(|variant| runner.blank_row(planned, variant))
+    });
+    let width = rows.map(|row| row.short_title().chars().count()).max().unwrap_or(0);
     let layout = table::Layout::new(width, runner.timer.is_some(), plan[0].target.is_some());
     say(format!("{}\n\n{}", table::context(&results.context), layout.heading()));
 
@@ -143,7 +138,7 @@ fn run_plan(
         }
         progress.working_on(planned.label());
         for (row, verdict) in runner.run(planned, &mut results.context) {
-            progress.say(layout.row(&(planned.label() + &row.qualifier()), &row));
+            progress.say(layout.row(&row));
             results.rows.push(row);
             exit = exit.max(verdict);
         }
@@ -168,8 +163,4 @@ fn run_plan(
         return Err(error("every case was skipped, so nothing was checked".into()));
     }
     Ok(exit)
-}
-
-fn widest(texts: impl Iterator<Item = String>) -> usize {
-    texts.map(|text| text.chars().count()).max().unwrap_or(0)
 }

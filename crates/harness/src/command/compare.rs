@@ -42,7 +42,7 @@ pub fn run(arguments: &CompareArgs) -> Result<Exit> {
 fn render(comparison: &Comparison, markdown: bool) -> String {
     let unmatched = |side, rows: &[&Row]| -> Vec<_> {
         rows.iter()
-            .map(|row| format!("only in the {side} run: {} ({})", row.title(), row.status))
+            .map(|row| format!("only in the {side} run: {} ({})", row.short_title(), row.status))
             .collect()
     };
     let list = |lines: Vec<String>| {
@@ -72,7 +72,7 @@ fn cells(pair: &Pair) -> [String; 6] {
     let percent = |share: f64| format!("{:+.1}%", share * 100.0);
     let throttled = pair.old.is_overheated() || pair.new.is_overheated();
     [
-        pair.new.title(),
+        pair.new.short_title(),
         time(pair.old),
         time(pair.new),
         or_dash(pair.change, |change| percent(change.share)),

@@ -3,10 +3,11 @@
 use super::arguments::{Sampling, Selection, parse_duration};
 use crate::exit::{contain, interrupted};
 use crate::measure::Monitor;
-use crate::plan::{Basis, Grid, Operation, Planned, plan};
+use crate::plan::{Basis, Grid, Operation, Planned, Variant, plan};
 use crate::print::{console::Progress, figure, say, settings};
 use crate::tune::{Finding, Tuner};
 use crate::{CaseSet, Exit};
+use crate::{record::Row, runner::repeat_command};
 use clap::Args;
 use rayon::prelude::*;
 use std::time::{Duration, Instant};
@@ -36,10 +37,10 @@ pub struct TuneArgs {
 }
 
 /// One run of `tune`.
-struct Run {
+struct Run<'a> {
     tuner: Tuner,
     path: PathBuf,
-    seed: u64,
+    selection: &'a Selection,
     /// Of the cases that pose a problem, the first tunes it.
     searched: HashSet<(&'static str, Problem)>,
     saved: usize,
@@ -74,8 +75,7 @@ pub fn run(operations: &[Operation], arguments: &TuneArgs) -> Result<Exit> {
     say(format!("Tuning for {} into {}", tuner.device.info().name, path.display()));
 
     let (searched, progress) = (HashSet::new(), Progress::new("tuning", plan.len()));
-    let mut run =
-        Run { tuner, path, seed: selection.seed, searched, saved: 0, exit: Exit::Fine, progress };
+    let mut run = Run { tuner, path, selection, searched, saved: 0, exit: Exit::Fine, progress };
     let mut finished = 0;
     for planned in &plan {
         match contain(|| run.tune_case(planned)) {
@@ -119,11 +119,11 @@ fn check_fields(tuner: &Tuner, plan: &[Planned]) -> Result {
     }
 }
 
-impl Run {
+impl Run<'_> {
     /// Tunes the case's kernels one after the other. Returns whether there was time for all.
     fn tune_case(&mut self, planned: &Planned) -> Result<bool> {
         let device = self.tuner.device.clone();
-        let seed = self.seed;
+        let seed = self.selection.seed;
         let prepared = std::cell::LazyCell::new(|| planned.prepare(&device, seed, &[]));
         while !self.tuner.is_out_of_time() {
             // Asked afresh each time, since a winner may change which other kernels run.
@@ -134,7 +134,7 @@ impl Run {
             self.progress.working_on(format!("{} on {}", choice.kernel, planned.label()));
             let finding = self.tuner.tune(prepared.as_ref().map_err(Clone::clone)?, choice)?;
             self.searched.insert((choice.kernel, choice.problem));
-            self.progress.say(describe(planned, choice, &finding, seed));
+            self.progress.say(describe(planned, choice, &finding, self.selection));
             self.record(planned, choice, finding)?;
         }
         Ok(false)
@@ -157,7 +157,12 @@ impl Run {
     }
 }
 
-fn describe(planned: &Planned, choice: &Choice, finding: &Finding, seed: u64) -> String {
+fn describe(
+    planned: &Planned,
+    choice: &Choice,
+    finding: &Finding,
+    selection: &Selection,
+) -> String {
     let outcome = match &finding.winner {
         None => "none is right".into(),
         Some((config, winner)) if *config == choice.config => {
@@ -174,10 +179,17 @@ fn describe(planned: &Planned, choice: &Choice, finding: &Finding, seed: u64) ->
     lines.extend(failed.map(|(config, why)| {
         format!("  failed: {}: {}", settings(config), why.lines().next().unwrap_or_default())
     }));
-    let wrong = finding.wrong.iter();
-    lines
-        .extend(wrong.map(|(config, fault)| {
-            format!("  wrong: {}: {fault} (seed {seed})", settings(config))
-        }));
+    let row = Row {
+        op: planned.operation.description.name.into(),
+        axes: planned.case.clone(),
+        ..Row::default()
+    };
+    for (config, fault) in &finding.wrong {
+        let fields =
+            config.iter().map(|(field, value)| (format!("{kernel}.{field}"), value.clone()));
+        let repeat =
+            repeat_command(&selection.command("verify"), &row, &Variant::Forced(fields.collect()));
+        lines.push(format!("  wrong: {}: {fault}\n  repeat: {repeat}", settings(config)));
+    }
     lines.join("\n")
 }

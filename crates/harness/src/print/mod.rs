@@ -8,12 +8,22 @@ pub mod table;
 
 pub use files::{Format, ResultFiles, check_outputs, write_output};
 
-use std::io::Write;
+use std::{io::Write, sync::OnceLock};
 use warpsmith_runtime::tuning::Settings;
+
+static PRINTER: OnceLock<fn(&str)> = OnceLock::new();
+
+/// Gives all that commands print, in this process, to `printer`. Only the first call counts.
+pub fn print_with(printer: fn(&str)) {
+    PRINTER.get_or_init(|| printer);
+}
 
 /// Prints a line. A closed pipe is no reason to stop: the result files are still wanted.
 pub fn say(text: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{text}");
+    match PRINTER.get() {
+        Some(printer) => printer(&text.to_string()),
+        None => drop(writeln!(std::io::stdout(), "{text}")),
+    }
 }
 
 /// Words as a POSIX shell would have to be given them.

@@ -77,7 +77,7 @@ impl Layout {
         self.line("case", |column| column.heading.into(), "status", "config")
     }
 
-    pub fn row(&self, label: &str, row: &Row) -> String {
+    pub fn row(&self, row: &Row) -> String {
         let mut remark = match (&row.message, row.status) {
             (Some(reason), Status::Skipped) => reason.clone(),
             _ => row.config_text(),
@@ -85,7 +85,12 @@ impl Layout {
         if row.is_overheated() {
             remark.insert_str(0, "(thermally throttled) ");
         }
-        let line = self.line(label, |column| column.show(row), &row.status.to_string(), &remark);
+        let line = self.line(
+            &row.short_title(),
+            |column| column.show(row),
+            &row.status.to_string(),
+            &remark,
+        );
         match (&row.message, &row.repeat) {
             (Some(message), Some(repeat)) => format!("{line}\n  {message}\n  repeat: {repeat}"),
             _ => line,

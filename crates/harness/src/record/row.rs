@@ -13,6 +13,8 @@ pub struct Row {
     pub op: String,
     /// The case.
     pub axes: Case,
+    /// The operation, and the axes that are not at their defaults; `n` and `type` always.
+    pub label: Option<String>,
     /// How it ran, if not as the library would by itself: `naive`, or a `--config`.
     pub variant: Option<String>,
     /// The files that its inputs came from.
@@ -154,8 +156,13 @@ impl Row {
         format!("{} {}{}", self.op, self.axes, self.qualifier())
     }
 
+    /// The title without the axes that go without saying.
+    pub fn short_title(&self) -> String {
+        self.label.clone().map_or_else(|| self.title(), |label| label + &self.qualifier())
+    }
+
     /// What tells it from other rows of its case: nothing, or a bracket after a space.
-    pub(crate) fn qualifier(&self) -> String {
+    fn qualifier(&self) -> String {
         let words: Vec<_> = self.inputs.iter().chain(&self.variant).map(String::as_str).collect();
         if words.is_empty() { String::new() } else { format!(" [{}]", words.join(", ")) }
     }

@@ -67,21 +67,10 @@ fn ratios(rows: &[&Row]) -> Option<(String, Figure)> {
         .filter(|row| row.ratio.is_some() && row.group.is_some() == has_groups)
         .collect();
     rated.sort_by_key(|row| rows.iter().position(|first| first.group == row.group));
-    let bars = rated
-        .iter()
-        .filter_map(|row| Some(Bar { label: short_title(row, &rated), ratio: row.ratio? }));
+    let bars =
+        rated.iter().filter_map(|row| Some(Bar { label: row.short_title(), ratio: row.ratio? }));
     let title = format!("Ratio of the time of {} to ours", peer_names(&rated));
     (1..=MOST_BARS).contains(&rated.len()).then(|| (title, Figure::Bars(bars.collect())))
-}
-
-/// The title with the size, the type, and the axes in which the row differs from its operation's first.
-fn short_title(row: &Row, rows: &[&Row]) -> String {
-    let first = rows.iter().find(|first| first.op == row.op).unwrap_or(&row);
-    let mut short = row.clone();
-    short.axes.0.retain(|(name, value)| {
-        name == "n" || name == "type" || first.axes.get(name) != Some(value)
-    });
-    short.title()
 }
 
 fn peer_names(rows: &[&Row]) -> String {
@@ -93,11 +82,12 @@ fn peer_names(rows: &[&Row]) -> String {
 fn families<'a>(rows: &[&'a Row]) -> Vec<(String, Vec<&'a Row>)> {
     let (mut families, mut places) = (Vec::<(String, Vec<&Row>)>::new(), HashMap::new());
     for &row in rows.iter().filter(|row| row.axes.count("n").is_ok_and(|n| n > 0)) {
-        let mut rest = row.clone();
-        rest.axes.0.retain(|(name, _)| name != "n");
-        let place = *places.entry(rest.title()).or_insert(families.len());
+        let title = row.short_title();
+        let rest =
+            title.split(' ').filter(|word| !word.starts_with("n=")).collect::<Vec<_>>().join(" ");
+        let place = *places.entry(rest.clone()).or_insert(families.len());
         if place == families.len() {
-            families.push((rest.title(), Vec::new()));
+            families.push((rest, Vec::new()));
         }
         families[place].1.push(row);
     }

@@ -44,7 +44,7 @@ fn table_row(file: &str, row: &Row) -> Value {
         TIMING.map(|column| json!({"text": column.show(row), "number": (column.number)(row)}));
     json!({
         "file": file,
-        "title": row.title(),
+        "title": row.short_title(),
         "group": row.group,
         "status": row.status,
         "failed": row.status.is_failure(),

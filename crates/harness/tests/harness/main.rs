@@ -19,6 +19,8 @@ fn read_array(path: &Path) -> Result<HostArray> {
 }
 
 fn harness() -> Harness {
+    // The test runner shows this only for tests that fail.
+    warpsmith_harness::print_with(|text| println!("{text}"));
     Harness::new([Box::new(sums::HalfSums) as _]).reading_arrays_with(read_array)
 }
 
