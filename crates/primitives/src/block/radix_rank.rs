@@ -5,7 +5,7 @@ use crate::fold::Fold;
 use crate::operator::Operator;
 use crate::warp::match_byte;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::{lanes_below, sync_warp};
+use warpsmith_runtime::kernel::instructions::{afresh, byte_of, lanes_below, sync_warp};
 use warpsmith_runtime::kernel::memory::fetch_add;
 use warpsmith_runtime::kernel::{lane, lanes, warp_index};
 
@@ -30,9 +30,17 @@ impl Digits {
         self.words[comptime!(item as usize / 4)] |= digit << comptime!(item % 4 * 8);
     }
 
+    /// Call it between counting and ranking, so that the digits wait packed.
+    pub fn repack(&mut self) {
+        #[unroll]
+        for word in 0..self.words.len() {
+            self.words[word] = afresh(self.words[word]);
+        }
+    }
+
     /// An item's digit.
     pub fn get(&self, #[comptime] item: u32) -> u32 {
-        (self.words[comptime!(item as usize / 4)] >> comptime!(item % 4 * 8)) & 255
+        byte_of(self.words[comptime!(item as usize / 4)], comptime!(item % 4))
     }
 }
 
@@ -157,5 +165,5 @@ impl RadixRank {
 
 #[cube]
 fn counter(digits: &Digits, #[comptime] item: u32) -> usize {
-    (warp_index() * BINS + digits.get(item)) as usize
+    (warp_index() * BINS) as usize + digits.get(item) as usize
 }

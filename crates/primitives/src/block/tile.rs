@@ -1,7 +1,7 @@
 //! Moving a tile of items between device memory and registers, with the widest accesses there are.
 
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::sync_warp;
+use warpsmith_runtime::kernel::instructions::{afresh, sync_warp};
 use warpsmith_runtime::kernel::memory::{load_words, store_words};
 use warpsmith_runtime::kernel::words::{from_words, size_of_type, to_words, word_count};
 use warpsmith_runtime::kernel::{lane, lanes, place_in_group, warp_index};
@@ -150,6 +150,14 @@ impl<T: CubePrimitive> Runs<T> {
         }
     }
 
+    /// Call it between two passes over narrow items, so that they wait packed.
+    pub fn repack(&mut self) {
+        #[unroll]
+        for word in 0..self.words.len() {
+            self.words[word] = afresh(self.words[word]);
+        }
+    }
+
     fn run_words(&self, #[comptime] run: u32) -> Sequence<u32> {
         let mut words = Sequence::new();
         #[unroll]
@@ -184,16 +192,18 @@ impl<T: CubePrimitive> Runs<T> {
             comptime!((threads * layout.run_len) as usize),
             32usize,
         );
+        let run_len = comptime!(layout.run_len as usize);
         let round_start = (warp_index() * comptime!(layout.round_len())) as usize;
         #[unroll]
         for run in 0..layout.runs {
             let done = comptime!(run * layout.round_len());
             if len > done {
-                #[unroll]
-                for item in 0..layout.run_len {
-                    staged[(UNIT_POS_X * layout.run_len) as usize + comptime!(item as usize)] =
-                        self.get(run, item);
-                }
+                store_words::<T>(
+                    &mut staged,
+                    UNIT_POS_X as usize * run_len,
+                    &self.run_words(run),
+                    run_len,
+                );
                 sync_warp();
                 #[unroll]
                 for item in 0..layout.run_len {

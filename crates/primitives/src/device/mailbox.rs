@@ -12,8 +12,8 @@
 
 use crate::fold::Fold;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::{load_relaxed, shuffle, store_relaxed};
-use warpsmith_runtime::kernel::memory::{compare_exchange, fetch_add};
+use warpsmith_runtime::kernel::instructions::shuffle;
+use warpsmith_runtime::kernel::memory::{compare_exchange, fetch_add, load_relaxed, store_relaxed};
 use warpsmith_runtime::kernel::words::{from_words, to_words, word_count};
 use warpsmith_runtime::{Device, ElementType, Error, RawBuffer, Result, Scratch};
 

@@ -1,7 +1,7 @@
 //! Finding the lanes that hold the same digit.
 
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::agree_on_bit;
+use warpsmith_runtime::kernel::instructions::{agree_on_bit, and3};
 
 /// One bit for each lane in whose `word` byte number `byte` is the same as in ours.
 ///
@@ -10,8 +10,9 @@ use warpsmith_runtime::kernel::instructions::agree_on_bit;
 pub fn match_byte(word: u32, #[comptime] byte: u32) -> u32 {
     let mut peers = agree_on_bit(word, comptime!(8 * byte));
     #[unroll]
-    for bit in 1..8u32 {
-        peers &= agree_on_bit(word, comptime!(8 * byte + bit));
+    for pair in 0..3u32 {
+        let bit = comptime!(8 * byte + 2 * pair + 1);
+        peers = and3(peers, agree_on_bit(word, bit), agree_on_bit(word, comptime!(bit + 1)));
     }
-    peers
+    peers & agree_on_bit(word, comptime!(8 * byte + 7))
 }

@@ -3,13 +3,13 @@
 //! CubeCL's own warp operations ask for the active mask each time, and its atomic store is an
 //! exchange. Every lane of a warp must reach a warp instruction here together.
 
-use super::words::{from_words, size_of_type, to_words, word_count};
+use super::words::{from_words, to_words, word_count};
 use super::{capabilities, has_ptx, lane, lanes};
 use cubecl::prelude::*;
 
 /// `gpu_asm!` takes the address of a `let mut` variable, even one passed down through functions.
 #[cube]
-fn by_value<T: CubePrimitive>(value: T) -> T {
+pub(super) fn by_value<T: CubePrimitive>(value: T) -> T {
     intrinsic!(|scope| value.read_value(scope).into())
 }
 
@@ -106,17 +106,60 @@ pub fn ballot(condition: bool) -> u32 {
 pub fn agree_on_bit(value: u32, #[comptime] bit: u32) -> u32 {
     let mask = comptime!(1u32 << bit);
     if has_ptx(0u32) {
-        // In this form the assembler tests several bits with one instruction.
+        // In this form the assembler tests several bits with one instruction. The votes are inverted
+        // as `-votes - 1`, by a factor that it cannot see through: the multiplier is the idle unit.
+        let minus_one: u32;
+        gpu_asm!("{{ .reg .b32 a, b; mov.b32 a, %%lanemask_le; mov.b32 b, %%lanemask_gt; or.b32 {}, a, b; }}", out(_) minus_one, options(pure, nomem));
         let votes: u32;
         gpu_asm!(
-            "{{ .reg .pred p; .reg .b32 t; and.b32 t, {1}, {mask}; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 {0}, p, -1; @!p not.b32 {0}, {0}; }}",
-            out(_) votes, in(_) by_value::<u32>(value), options(nomem)
+            "{{ .reg .pred p; .reg .b32 t; and.b32 t, {1}, {mask}; setp.ne.u32 p, t, 0; vote.sync.ballot.b32 t, p, -1; @!p mad.lo.u32 t, t, {2}, {2}; mov.b32 {0}, t; }}",
+            out(_) votes, in(_) by_value::<u32>(value), in(_) by_value::<u32>(minus_one), options(nomem)
         );
         votes
     } else {
         let is_set = value & mask != 0;
         let votes = ballot(is_set);
         select(is_set, votes, votes ^ ballot(true))
+    }
+}
+
+/// Byte number `index` of `word`. As one instruction it leaves scaling the byte to the multiplier.
+#[cube]
+pub fn byte_of(word: u32, #[comptime] index: u32) -> u32 {
+    if has_ptx(0u32) {
+        let byte: u32;
+        gpu_asm!("prmt.b32 {}, {}, 0, 0x444{index};", out(_) byte, in(_) by_value::<u32>(word), options(pure, nomem));
+        byte
+    } else {
+        (word >> comptime!(8 * index)) & 255
+    }
+}
+
+/// `first & second & third` as one instruction.
+#[cube]
+pub fn and3(first: u32, second: u32, third: u32) -> u32 {
+    if has_ptx(0u32) {
+        let all: u32;
+        gpu_asm!(
+            "lop3.b32 {}, {}, {}, {}, 0x80;",
+            out(_) all, in(_) by_value::<u32>(first), in(_) by_value::<u32>(second), in(_) by_value::<u32>(third), options(pure, nomem)
+        );
+        all
+    } else {
+        first & second & third
+    }
+}
+
+/// `word`, as a value that the compiler has not seen before. What was computed from `word` is then
+/// computed again if needed, and does not hold registers meanwhile.
+#[cube]
+pub fn afresh(word: u32) -> u32 {
+    if has_ptx(0u32) {
+        let same: u32;
+        gpu_asm!("mov.b32 {}, {};", out(_) same, in(_) by_value::<u32>(word), options(nomem));
+        same
+    } else {
+        word
     }
 }
 
@@ -133,42 +176,6 @@ pub fn sync_warp() {
     if comptime!(!capabilities.lockstep) {
         sync_plane();
     }
-}
-
-/// Reads a word that other blocks write, from the level of memory that they share. It orders nothing.
-#[cube]
-pub fn load_relaxed<W: Numeric>(words: &[W], index: usize) -> W {
-    if has_ptx(0u32) {
-        let bits = bit_width::<W>();
-        let word: W;
-        gpu_asm!(
-            "{{ .reg .u64 a; cvta.to.global.u64 a, {1}; ld.relaxed.gpu.global.b{bits} {0}, [a]; }}",
-            out(_) word, in(_) &words[index]
-        );
-        word
-    } else {
-        words[index]
-    }
-}
-
-/// Writes a word for [`load_relaxed`]. Without PTX, only later kernels are sure to see it.
-#[cube]
-pub fn store_relaxed<W: Numeric>(words: &mut [W], index: usize, word: W) {
-    if has_ptx(0u32) {
-        let bits = bit_width::<W>();
-        gpu_asm!(
-            "{{ .reg .u64 a; cvta.to.global.u64 a, {0}; st.relaxed.gpu.global.b{bits} [a], {1}; }}",
-            in(_) &mut words[index], in(_) by_value::<W>(word)
-        );
-    } else {
-        words[index] = word;
-    }
-}
-
-#[cube]
-fn bit_width<W: Numeric>() -> comptime_type!(usize) {
-    let size = size_of_type::<W>();
-    comptime!(size * 8)
 }
 
 /// Waits until the kernel before this one has finished, and lets the next one start loading.

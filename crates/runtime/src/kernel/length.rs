@@ -47,7 +47,7 @@ impl Length {
             }
             if count <= self.capacity as u64 {
                 len = count as usize;
-            } else if UNIT_POS_X == 0 {
+            } else {
                 self.status[0] = comptime!(Fault::CountPastEnd as u32).runtime();
             }
         }

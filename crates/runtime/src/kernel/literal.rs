@@ -1,6 +1,6 @@
 //! One item of any element type as a kernel argument.
 
-use super::words::from_words;
+use super::words::{from_words, word_count};
 use crate::Element;
 use crate::launch::{Argument, Arguments};
 use cubecl::prelude::*;
@@ -34,19 +34,21 @@ crate::parameter_struct!(LiteralExpand { first, second, third, fourth });
 impl Literal {
     /// The item, in its stored form.
     pub fn get<T: CubePrimitive>(&self) -> T {
+        let count = word_count::<T>();
         let mut words = Sequence::new();
-        push_halves(&mut words, self.first);
-        push_halves(&mut words, self.second);
-        push_halves(&mut words, self.third);
-        push_halves(&mut words, self.fourth);
+        #[unroll]
+        for word in 0..count {
+            words.push(
+                (self.quarter(comptime!(word / 2)) >> comptime!(word as u64 % 2 * 32)) as u32,
+            );
+        }
         from_words::<T>(&words, 0usize)
     }
-}
 
-#[cube]
-fn push_halves(words: &mut Sequence<u32>, bits: u64) {
-    words.push(bits as u32);
-    words.push((bits >> 32) as u32);
+    /// Eight of the 32 bytes.
+    pub fn quarter(&self, #[comptime] index: usize) -> u64 {
+        intrinsic!(|_| [&self.first, &self.second, &self.third, &self.fourth][index].clone())
+    }
 }
 
 impl Argument<'_, &'static LiteralExpand> for Bits {

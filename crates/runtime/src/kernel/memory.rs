@@ -1,11 +1,14 @@
-//! Wide and atomic accesses to plain slices of device or shared memory.
+//! Wide, atomic and relaxed accesses to plain slices of device or shared memory.
 
 use super::has_ptx;
+use super::instructions::by_value;
 use super::words::{from_words, size_of_type, to_words};
+use cubecl::ir::AddressSpace;
 use cubecl::ir::dialect::general::ReinterpretCastOp;
 use cubecl::ir::pliron::{r#type::Typed, value::Value};
 use cubecl::ir::types::PointerType;
 use cubecl::prelude::*;
+use cubecl_cpp::cuda::ptx::generic_to_shared;
 
 /// The bits of the `count` items from `first` on, which are aligned to their joint size.
 ///
@@ -69,16 +72,85 @@ pub fn store_words<T: CubePrimitive>(
     }
 }
 
-/// Adds to a word atomically, and returns what it held. It orders nothing.
+/// Adds to an unsigned word atomically, and returns what it held. It orders nothing.
+///
+/// CubeCL's own atomics take generic addresses, which is several times slower on shared memory.
 #[cube]
-pub fn fetch_add<W: Numeric>(words: &mut [W], index: usize, amount: W) -> W {
-    retype_mut::<W, Atomic<W>>(&mut words[index]).fetch_add(amount)
+pub fn fetch_add<W: Int>(words: &mut [W], index: usize, amount: W) -> W {
+    if has_ptx(0u32) {
+        let bits = bit_width::<W>();
+        let amount = by_value::<W>(amount);
+        let held: W;
+        if is_shared::<W>(&words[index]) {
+            let address = shared_address::<W>(&words[index]);
+            gpu_asm!("atom.relaxed.cta.shared.add.u{bits} {}, [{}], {};", out(_) held, in(_) address, in(_) amount);
+        } else {
+            gpu_asm!(
+                "{{ .reg .u64 a; cvta.to.global.u64 a, {1}; atom.relaxed.gpu.global.add.u{bits} {0}, [a], {2}; }}",
+                out(_) held, in(_) &mut words[index], in(_) amount
+            );
+        }
+        held
+    } else {
+        retype_mut::<W, Atomic<W>>(&mut words[index]).fetch_add(amount)
+    }
 }
 
 /// Atomically replaces a word if it holds `expected`, and returns what it held. It orders nothing.
 #[cube]
 pub fn compare_exchange<W: Int>(words: &mut [W], index: usize, expected: W, new: W) -> W {
     retype_mut::<W, Atomic<W>>(&mut words[index]).compare_exchange_weak(expected, new)
+}
+
+/// Reads a word that other blocks write, from the level of memory that they share. It orders nothing.
+#[cube]
+pub fn load_relaxed<W: Numeric>(words: &[W], index: usize) -> W {
+    if has_ptx(0u32) {
+        let bits = bit_width::<W>();
+        let word: W;
+        gpu_asm!(
+            "{{ .reg .u64 a; cvta.to.global.u64 a, {1}; ld.relaxed.gpu.global.b{bits} {0}, [a]; }}",
+            out(_) word, in(_) &words[index]
+        );
+        word
+    } else {
+        words[index]
+    }
+}
+
+/// Writes a word for [`load_relaxed`]. Without PTX, only later kernels are sure to see it.
+#[cube]
+pub fn store_relaxed<W: Numeric>(words: &mut [W], index: usize, word: W) {
+    if has_ptx(0u32) {
+        let bits = bit_width::<W>();
+        gpu_asm!(
+            "{{ .reg .u64 a; cvta.to.global.u64 a, {0}; st.relaxed.gpu.global.b{bits} [a], {1}; }}",
+            in(_) &mut words[index], in(_) by_value::<W>(word)
+        );
+    } else {
+        words[index] = word;
+    }
+}
+
+#[cube]
+fn bit_width<W: Numeric>() -> comptime_type!(usize) {
+    let size = size_of_type::<W>();
+    comptime!(size * 8)
+}
+
+#[cube]
+fn is_shared<T: CubePrimitive>(item: &T) -> comptime_type!(bool) {
+    intrinsic!(|scope| address_space(scope, item.value(scope)) == AddressSpace::Shared)
+}
+
+#[cube]
+fn shared_address<T: CubePrimitive>(item: &T) -> u32 {
+    intrinsic!(|scope| generic_to_shared::expand::<T>(scope, item))
+}
+
+fn address_space(scope: &Scope, pointer: Value) -> AddressSpace {
+    let pointer = pointer.get_type(scope.ctx()).deref(scope.ctx());
+    pointer.downcast_ref::<PointerType>().expect("references are pointers").address_space
 }
 
 #[cube]
@@ -92,14 +164,9 @@ fn retype_mut<T: CubePrimitive, U: CubePrimitive>(item: &mut T) -> &mut U {
 }
 
 fn pointer_to<'a, U: CubePrimitive>(scope: &Scope, pointer: Value) -> &'a mut NativeExpand<U> {
-    let context = scope.ctx();
-    let space = pointer
-        .get_type(context)
-        .deref(context)
-        .downcast_ref::<PointerType>()
-        .expect("references are pointers")
-        .address_space;
-    let retyped = PointerType::get(context, U::__expand_as_type(scope), space).into();
+    let retyped =
+        PointerType::get(scope.ctx(), U::__expand_as_type(scope), address_space(scope, pointer))
+            .into();
     let cast = ReinterpretCastOp::new(scope.ctx_mut(), retyped, pointer);
     scope.create_kernel_ref(scope.register_with_result(&cast).into())
 }

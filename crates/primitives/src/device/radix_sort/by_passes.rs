@@ -2,7 +2,8 @@
 
 use super::histogram::{self, HistogramConfig};
 use super::keys::{Columns, KeyFormat, Payload};
-use super::pass::{self, PassConfig, Stage};
+use super::pass::{self, Stage};
+use super::pass_config::PassConfig;
 use super::plan::{self, Slots};
 use super::{Job, in_tiles};
 use crate::block::{BINS, Layout};
@@ -33,7 +34,7 @@ pub(super) fn sort(job: &Job) -> Result {
     let finisher = in_tiles::Spec::new(job, KeyFormat { payload: moved, ..format })?;
     let tile_len = finisher.tile_len();
 
-    let wide_counts = job.row_len + config.tile_len() as usize >= 1 << 30;
+    let wide_counts = len + config.tile_len() as usize >= 1 << 30;
     let bins_size = BINS as usize * if wide_counts { 8 } else { 4 };
     let tiles = job.rows * job.row_len.div_ceil(config.tile_len() as usize);
     let histograms_size = job.rows * format.key_size() * bins_size;

@@ -1,12 +1,14 @@
 //! One read of the keys that counts the values of all their digits.
 
-use super::keys::{Key, KeyFormat, Ordering};
-use super::pass::{Count, bind_count};
+use super::bin_counts::{Count, bind_count};
+use super::keys::{Key, KeyFormat, Limb, Ordering, Window};
 use crate::block::{BINS, Layout, Runs};
 use crate::device::tiling::{self, items_from};
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
+use warpsmith_runtime::kernel::instructions::byte_of;
 use warpsmith_runtime::kernel::memory::fetch_add;
+use warpsmith_runtime::kernel::words::to_words;
 use warpsmith_runtime::kernel::{Length, block_index, lane, place_in_group, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
@@ -167,26 +169,38 @@ fn tally(
     #[comptime] spec: Spec,
 ) {
     let format = spec.format;
-    let copy = place_in_group(spec.copies);
+    let digits = comptime!(format.key_size());
+    let copy = place_in_group(spec.copies) as usize;
+    let mut windows = Sequence::<Window>::new();
+    #[unroll]
+    for limb in 0..comptime!(digits.div_ceil(8) as u32) {
+        // Digits past the bit range are never read, so any shift within the key will do for them.
+        windows.push(ordering.window(
+            (ordering.begin + comptime!(64 * limb)) % comptime!(8 * digits as u32),
+            format,
+        ));
+    }
     #[unroll]
     for run in 0..spec.layout.runs {
         #[unroll]
         for item in 0..spec.layout.run_len {
             let exists = if is_whole { true.runtime() } else { keys.place(run) + item < count };
             if exists {
+                let key = keys.get(run, item);
                 #[unroll]
-                for digit in 0..comptime!(format.key_size() as u32) {
-                    // Digits past the bit range are never read, so any shift within the key will do.
-                    let shift = (ordering.begin + comptime!(digit / 8 * 64))
-                        % comptime!(8 * format.key_size() as u32);
-                    let bits = ordering.bits_from(keys.get(run, item), shift, format);
-                    let bin =
-                        ((u64::cast_from(bits) >> comptime!((digit % 8 * 8) as u64)) & 255) as u32;
-                    fetch_add::<u32>(
-                        tallies,
-                        ((bin + comptime!(digit * BINS)) * spec.copies + copy) as usize,
-                        1u32,
-                    );
+                for limb in 0..comptime!(digits.div_ceil(8)) {
+                    let words = to_words::<Limb>(windows.index(limb).read(key, format));
+                    #[unroll]
+                    for digit in 0..comptime!(digits.min(8)) {
+                        let bin = byte_of(words[comptime!(digit / 4)], comptime!(digit as u32 % 4))
+                            as usize;
+                        let first = comptime!((8 * limb + digit) * (BINS * spec.copies) as usize);
+                        fetch_add::<u32>(
+                            tallies,
+                            copy + bin * comptime!(spec.copies as usize) + first,
+                            1u32,
+                        );
+                    }
                 }
             }
         }

@@ -68,7 +68,7 @@ impl Config for TileConfig {
     }
 
     fn check(&self, device: &Capabilities, problem: &Problem) -> Result<(), String> {
-        super::pass::check_ranking_block(
+        super::pass_config::check_ranking_block(
             self.threads_per_block,
             self.blocks_per_multiprocessor,
             device,
@@ -481,6 +481,7 @@ impl Tile {
         loop {
             // Places past the end get the last digit, and so stay at the end.
             let mut digits = Digits::zeroed(spec.items);
+            let window = ordering.digit(shift, spec.format);
             self.ranker.clear();
             #[unroll]
             for item in 0..spec.items {
@@ -489,7 +490,7 @@ impl Tile {
                         item,
                         select(
                             held.has(item),
-                            ordering.digit(held.keys[item as usize], shift, spec.format),
+                            window.read_digit(held.keys[item as usize], spec.format),
                             255u32,
                         ),
                     );
@@ -497,6 +498,7 @@ impl Tile {
                 }
             }
             self.ranker.offsets();
+            digits.repack();
             #[unroll]
             for item in 0..spec.items {
                 if held.rounds > item {

@@ -140,43 +140,75 @@ impl<'a> Argument<'a, &'static OrderingExpand> for KeyMask {
 
 #[cube]
 impl Ordering {
-    /// The ordinal, or one half of a 128-bit one.
-    pub fn limb(&self, key: Key, #[comptime] half: usize, #[comptime] format: KeyFormat) -> Limb {
-        let bits = limb_of(key, half);
-        let ordered = if format.merges_floats {
-            float_in_order::<Limb>(bits, format.element)
-        } else if comptime!(format.element.is_float()) {
-            float_bits_in_order::<Limb>(bits, format.element)
-        } else {
-            bits
-        };
-        let masks = self.masks.get::<Vector<u64, Const<4>>>();
-        (ordered ^ Limb::cast_from(masks.extract(half)))
-            & Limb::cast_from(masks.extract(comptime!(2 + half)))
-    }
-
     /// The ordinal of a key of up to 64 bits.
     pub fn ordinal(&self, key: Key, #[comptime] format: KeyFormat) -> Limb {
-        self.limb(key, 0usize, format)
+        (in_order(key, 0usize, format) ^ self.mask(0usize)) & self.mask(2usize)
     }
 
-    /// One limb's worth of the ordinal from bit `shift` up. `shift` is within the ordinal.
-    pub fn bits_from(&self, key: Key, shift: u32, #[comptime] format: KeyFormat) -> Limb {
-        let low = self.limb(key, 0usize, format);
-        if comptime!(format.is_wide()) {
-            let high = self.limb(key, 1usize, format);
-            let within = Limb::cast_from(shift % 64);
-            let straddling =
-                (low >> within) | ((high << Limb::from_int(1)) << (Limb::from_int(63) - within));
-            select(shift < 64, straddling, high >> within)
-        } else {
-            low >> Limb::cast_from(shift)
+    /// The limb's worth of every ordinal that starts at bit `shift`, which is within the key.
+    pub fn window(&self, shift: u32, #[comptime] format: KeyFormat) -> Window {
+        Window {
+            shift,
+            flipped: bits_from(self.mask(0usize), self.mask(1usize), shift, format),
+            kept: bits_from(self.mask(2usize), self.mask(3usize), shift, format),
         }
     }
 
-    /// The eight bits of the ordinal from bit `shift` up.
-    pub fn digit(&self, key: Key, shift: u32, #[comptime] format: KeyFormat) -> u32 {
-        u32::cast_from(self.bits_from(key, shift, format)) & 255
+    /// The eight bits of every ordinal that start at bit `shift`.
+    pub fn digit(&self, shift: u32, #[comptime] format: KeyFormat) -> Window {
+        let window = self.window(shift, format);
+        Window { shift, flipped: window.flipped, kept: window.kept & Limb::from_int(255) }
+    }
+
+    fn mask(&self, #[comptime] index: usize) -> Limb {
+        Limb::cast_from(self.masks.quarter(index))
+    }
+}
+
+/// Some bits of an ordinal. With the masks shifted ahead of time, reading them takes two steps.
+#[derive(CubeType)]
+pub(super) struct Window {
+    pub shift: u32,
+    pub flipped: Limb,
+    pub kept: Limb,
+}
+
+#[cube]
+impl Window {
+    pub fn read(&self, key: Key, #[comptime] format: KeyFormat) -> Limb {
+        let low = in_order(key, 0usize, format);
+        let high = if comptime!(format.is_wide()) { in_order(key, 1usize, format) } else { low };
+        (bits_from(low, high, self.shift, format) ^ self.flipped) & self.kept
+    }
+
+    pub fn read_digit(&self, key: Key, #[comptime] format: KeyFormat) -> u32 {
+        u32::cast_from(self.read(key, format))
+    }
+}
+
+/// One limb of a key, with floats made to compare as integers do.
+#[cube]
+fn in_order(key: Key, #[comptime] half: usize, #[comptime] format: KeyFormat) -> Limb {
+    let bits = limb_of(key, half);
+    if format.merges_floats {
+        float_in_order::<Limb>(bits, format.element)
+    } else if comptime!(format.element.is_float()) {
+        float_bits_in_order::<Limb>(bits, format.element)
+    } else {
+        bits
+    }
+}
+
+/// `high` counts only for wide keys.
+#[cube]
+fn bits_from(low: Limb, high: Limb, shift: u32, #[comptime] format: KeyFormat) -> Limb {
+    if comptime!(format.is_wide()) {
+        let within = Limb::cast_from(shift % 64);
+        let straddling =
+            (low >> within) | ((high << Limb::from_int(1)) << (Limb::from_int(63) - within));
+        select(shift < 64, straddling, high >> within)
+    } else {
+        low >> Limb::cast_from(shift)
     }
 }
 

@@ -4,12 +4,14 @@
 //! - [`in_tiles`]: rows that fit in shared memory.
 //! - [`by_passes`]: all else. Each pass moves every key once, by one 8-bit digit.
 
+mod bin_counts;
 mod by_counting;
 mod by_passes;
 mod histogram;
 mod in_tiles;
 mod keys;
 mod pass;
+mod pass_config;
 mod plan;
 
 use super::arguments::{check_count_survives, check_index_type, check_item_for_item, count_rows};

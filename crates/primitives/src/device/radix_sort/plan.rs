@@ -18,8 +18,8 @@
 //! [`find_bounds`] then checks the guess. Where it was wrong, the *trailing* slots sort by all digits.
 //! Every step is stable, so the wasted ones do no harm.
 
-use super::keys::{Key, KeyFormat, Limb, Ordering};
-use super::pass::{Count, bind_count};
+use super::bin_counts::{Count, bind_count};
+use super::keys::{Key, KeyFormat, Ordering};
 use crate::block::BINS;
 use crate::fold::Fold;
 use crate::operator::Operator;
@@ -315,7 +315,8 @@ pub(super) fn find_bounds(
     let lanes = lanes();
     let len = length.get();
     let tiles = plan[FINISH_TILES];
-    let (stride, shift) = (plan[STRIDE], plan[BUCKET_SHIFT]);
+    let stride = plan[STRIDE];
+    let leading = ordering.window(plan[BUCKET_SHIFT], spec.format);
     let warps = comptime!(spec.threads / lanes);
     for tile in range_stepped(
         CUBE_POS_X * warps + warp_index(),
@@ -328,15 +329,13 @@ pub(super) fn find_bounds(
         let mut inside = 0u32;
         let mut outside =
             select(tile == 0, 0u32, usize::min(len - nominal, slack as usize + 1) as u32);
-        let bucket = ordering.bits_from(keys[usize::max(nominal, 1) - 1], shift, spec.format);
+        let bucket = leading.read(keys[usize::max(nominal, 1) - 1], spec.format);
         while inside < outside {
             let step = (outside - inside + lanes - 1) / lanes;
             let probe = inside + lane() * step;
             let mut is_inside = false;
             if probe < outside {
-                let other: Limb =
-                    ordering.bits_from(keys[nominal + probe as usize], shift, spec.format);
-                is_inside = other == bucket;
+                is_inside = leading.read(keys[nominal + probe as usize], spec.format) == bucket;
             }
             let probes_inside = u32::count_ones(ballot(is_inside));
             outside = u32::min(outside, inside + probes_inside * step);

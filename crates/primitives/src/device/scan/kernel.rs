@@ -52,6 +52,15 @@ impl Specialization for Spec {
         self.threads
     }
 
+    /// Left alone, the compiler spends registers on scheduling that buy more as resident tiles.
+    fn blocks_per_multiprocessor(&self) -> Option<u32> {
+        let words = |element: ElementType| element.size().div_ceil(4) as u32;
+        let run_words = (self.layout.run_len as usize * self.output.size()).div_ceil(4) as u32;
+        let per_run = run_words + words(self.output) + 2 * u32::from(self.has_rows);
+        let registers = 16 + 8 * words(self.output) + self.layout.runs * per_run;
+        Some((65_536 / (registers.max(32) * self.threads)).clamp(1, (1536 / self.threads).min(16)))
+    }
+
     fn bind_types(&self, scope: &Scope) {
         Input::bind(scope, self.input);
         Value::bind(scope, self.output.value());
@@ -89,7 +98,7 @@ pub(super) fn scan_tiles(
         has_initial != 0,
         false,
     );
-    let stretch = Stretch {
+    let mut stretch = Stretch {
         items: Runs::<Input>::load(input, first, len, input_aligned != 0, layout),
         // Built-in operators may as well run over the padding, which spares them all checks.
         len: if comptime!(operator.is_total()) { comptime!(layout.items()).runtime() } else { len },
@@ -134,6 +143,7 @@ pub(super) fn scan_tiles(
         let before_tile =
             if spec.has_rows { before_tile } else { initial.then(before_tile, operator) };
         let before_warp = before_tile.then(warps.before, operator);
+        stretch.items.repack();
         let mut scanned = Runs::<Output>::zeroed(layout);
         #[unroll]
         for run in 0..layout.runs {
