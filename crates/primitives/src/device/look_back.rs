@@ -10,7 +10,7 @@
 //!
 //! A tile waits only for tiles with lower numbers, which CUDA starts first, so the wait ends.
 
-use super::mailbox::{EMPTY, INCLUSIVE, Letter, OWN, peek, post, wait_for};
+use super::mailbox::{EMPTY, INCLUSIVE, Letter, OWN, peek, post, wait_for, warm};
 use crate::block;
 use crate::fold::Fold;
 use crate::operator::Operator;
@@ -25,6 +25,18 @@ const WINDOW: u32 = 16;
 /// Mailbox slots for that many tiles: theirs, then their groups'.
 pub(super) fn slots(tiles: usize, lanes: u32) -> usize {
     tiles + tiles.div_ceil(lanes as usize)
+}
+
+/// Call it when the block starts, so that the slots are in the cache when [`look_back`] needs them.
+#[cube]
+pub(super) fn prepare<V: CubePrimitive>(mailbox: &[u64]) {
+    let lanes = lanes();
+    if UNIT_POS_X < 2 {
+        warm::<V>(
+            mailbox,
+            select(UNIT_POS_X == 0, CUBE_POS_X, CUBE_COUNT_X + CUBE_POS_X / lanes) as usize,
+        );
+    }
 }
 
 /// Posts this block's tile's total and returns the fold of the tiles before. For one warp.

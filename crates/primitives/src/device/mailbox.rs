@@ -13,7 +13,9 @@
 use crate::fold::Fold;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::shuffle;
-use warpsmith_runtime::kernel::memory::{compare_exchange, fetch_add, load_relaxed, store_relaxed};
+use warpsmith_runtime::kernel::memory::{
+    compare_exchange, fetch_add, load_relaxed, prefetch, store_relaxed,
+};
 use warpsmith_runtime::kernel::words::{from_words, to_words, word_count};
 use warpsmith_runtime::{Device, ElementType, Error, RawBuffer, Result, Scratch};
 
@@ -110,6 +112,14 @@ pub(super) fn post<V: CubePrimitive>(
             ((tag as u64) << 32) | words[word] as u64,
         );
     }
+}
+
+/// Starts fetching a slot that will be used soon. A cold one would keep its readers waiting for
+/// device memory, even after it was posted to.
+#[cube]
+pub(super) fn warm<V: CubePrimitive>(mailbox: &[u64], slot: usize) {
+    let count = word_count::<V>();
+    prefetch::<u64>(mailbox, HEADER_WORDS + slot * count);
 }
 
 /// One look at a slot.

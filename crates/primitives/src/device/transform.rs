@@ -119,7 +119,10 @@ impl Config for TransformConfig {
     const KERNEL: &str = "transform";
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let runs_per_thread = if problem.size_class <= 18 { 1 } else { 2 };
+        // It takes about 32 bytes of loads in flight for each thread to keep the memory busy.
+        let run_bytes = problem.element.size() as u32 * tiling::run_len(problem);
+        let runs_per_thread =
+            if problem.size_class <= 18 { 1 } else { (32 / run_bytes).clamp(1, 8) };
         Self { threads_per_block: tiling::threads_of(8, device), runs_per_thread }
     }
 

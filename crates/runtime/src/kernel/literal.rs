@@ -47,7 +47,12 @@ impl Literal {
 
     /// Eight of the 32 bytes.
     pub fn quarter(&self, #[comptime] index: usize) -> u64 {
-        intrinsic!(|_| [&self.first, &self.second, &self.third, &self.fourth][index].clone())
+        match index {
+            0 => self.first,
+            1 => self.second,
+            2 => self.third,
+            _ => self.fourth,
+        }
     }
 }
 

@@ -132,6 +132,30 @@ pub fn store_relaxed<W: Numeric>(words: &mut [W], index: usize, word: W) {
     }
 }
 
+/// Asks for an item of device memory to be brought into the L2 cache. A hint, and only with PTX.
+#[cube]
+pub fn prefetch<T: CubePrimitive>(items: &[T], index: usize) {
+    if has_ptx(0u32) {
+        gpu_asm!("prefetch.L2 [{}];", in(_) &items[index], options(nomem));
+    }
+}
+
+/// [`prefetch`] for `count` items from `first` on, by one thread. Only from sm_90.
+#[cube]
+pub fn prefetch_range<T: CubePrimitive>(items: &[T], first: usize, count: u32) {
+    if has_ptx(90u32) {
+        let size = size_of_type::<T>();
+        let address: u64;
+        gpu_asm!("cvta.to.global.u64 {}, {};", out(_) address, in(_) &items[first], options(pure, nomem));
+        // The instruction takes whole 16-byte units; these are the ones within the range.
+        let start = (address + 15) & !15u64;
+        let end = (address + count as u64 * comptime!(size as u64)) & !15u64;
+        if start < end {
+            gpu_asm!("cp.async.bulk.prefetch.L2.global [{}], {};", in(_) start, in(_) (end - start) as u32, options(nomem));
+        }
+    }
+}
+
 #[cube]
 fn bit_width<W: Numeric>() -> comptime_type!(usize) {
     let size = size_of_type::<W>();

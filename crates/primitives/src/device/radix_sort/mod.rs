@@ -13,6 +13,7 @@ mod keys;
 mod pass;
 mod pass_config;
 mod plan;
+mod tile_sort;
 
 use super::arguments::{check_count_survives, check_index_type, check_item_for_item, count_rows};
 use keys::{Columns, KeyFormat, KeyMask, Payload};

@@ -2,6 +2,10 @@
 //!
 //! Blocks draw tiles in order. A block ranks its tile, sorts it in shared memory so that its writes
 //! coalesce, and learns from the earlier tiles how many keys they have in each bin.
+//!
+//! Two tiles overlap: one is counted before the last is written out. So a tile's counts are posted
+//! long before any tile asks for them, and the asking hides behind the loads of the next. Blocks
+//! that asked sooner would wait, post late in turn, and soon all move at the pace of the slowest.
 
 use super::bin_counts::{self, Count, bind_count, word_of};
 use super::keys::{Key, KeyFormat, Limb, Ordering, Pairs, Payload, Value, Window, is_ambiguous};
@@ -11,7 +15,7 @@ use crate::block::{BINS, Bins, Digits, RadixRank};
 use crate::device::tiling::items_from;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::{ballot, shuffle, shuffle_xor};
-use warpsmith_runtime::kernel::memory::fetch_add;
+use warpsmith_runtime::kernel::memory::{fetch_add, prefetch_range};
 use warpsmith_runtime::kernel::{Length, block_index, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 
@@ -74,17 +78,14 @@ pub(super) fn move_by_digit(
         let mut ranker = RadixRank::new(config.threads_per_block, 0u32);
         let mut tile = Tile::new();
         let mut keys = Array::<Key>::new(items);
-        tile.draw(plan, counter, length, row_len, rows, config);
+        let mut staged_len = 0u32;
+        tile.draw(source, plan, counter, length, row_len, rows, spec);
         sync_cube();
         let mut len = tile.len();
-        load::<Key>(&source.keys, &mut keys, &tile, len, config);
+        load::<Key>(&source.keys, &mut keys, tile.first(), len, config);
         while len != 0 {
-            let mut digits = digits_of(&keys, len, &digit, spec);
-            let mut values = Array::<Value>::new(items);
-            if comptime!(spec.format.has_values() && moves_pairs) {
-                load_values(source, &mut values, &tile, len, slot, spec);
-            }
             let place = tile.place();
+            let mut digits = digits_of(&keys, len, &digit, spec);
             ranker.clear();
             #[unroll]
             for item in 0..config.items_per_thread {
@@ -95,24 +96,30 @@ pub(super) fn move_by_digit(
             if comptime!(spec.stage != Stage::ReadCounts) {
                 post_counts(counts, &bins, &place, step.parity, config);
             }
+            tile.draw(source, plan, counter, length, row_len, rows, spec);
             if moves_pairs {
+                staged.write_all(target, staged_len, &digit);
+                let mut values = Array::<Value>::new(items);
+                if comptime!(spec.format.has_values()) {
+                    load_values(source, &mut values, &place, len, slot, spec);
+                }
                 let in_any_order =
                     may_rank_in_any_order(&keys, &digits, len, &step, ordering, spec);
+                sync_cube();
                 staged.fill(&mut ranker, &keys, &values, &digits, in_any_order);
+            } else {
+                sync_cube();
             }
-            tile.draw(plan, counter, length, row_len, rows, config);
+            staged_len = len;
+            len = tile.len();
+            load::<Key>(&source.keys, &mut keys, tile.first(), len, config);
             if moves_pairs {
                 staged.find_moves(starts, counts, &bins, &place, &step);
             }
+        }
+        if moves_pairs {
             sync_cube();
-
-            // The next keys arrive while these leave.
-            let staged_len = len;
-            len = tile.len();
-            load::<Key>(&source.keys, &mut keys, &tile, len, config);
-            if moves_pairs {
-                staged.write_all(target, staged_len, &digit);
-            }
+            staged.write_all(target, staged_len, &digit);
         }
     }
 }
@@ -147,7 +154,7 @@ fn tiles_in(row_len: usize, #[comptime] config: PassConfig) -> u32 {
 /// The tile that the block has drawn. One thread works out where it is, for all.
 #[derive(CubeType)]
 struct Tile {
-    /// Its length, 0 if there are no more; then the fields of [`Place`] but the last.
+    /// Its length, 0 if there are no more; then the numbers of its [`Place`].
     numbers: Shared<[u32]>,
     /// Where its row starts, and where it does.
     firsts: Shared<[Count]>,
@@ -160,6 +167,7 @@ struct Place {
     part: u32,
     row: u32,
     row_first: Count,
+    first: Count,
 }
 
 #[cube]
@@ -174,14 +182,15 @@ impl Tile {
     /// All threads see the new tile after the next barrier, and must be done with the old one.
     fn draw(
         &mut self,
+        source: &Pairs,
         plan: &mut [u32],
         counter: usize,
         length: &mut Length,
         row_len: usize,
         rows: u32,
-        #[comptime] config: PassConfig,
+        #[comptime] spec: Spec,
     ) {
-        // The last warp has no bins to look back for, where there are more threads than bins.
+        let config = spec.config;
         if UNIT_POS_X == comptime!(config.threads_per_block - 1) {
             let number = fetch_add::<u32>(plan, counter, 1u32);
             let row_len = usize::min(row_len, length.get());
@@ -189,8 +198,15 @@ impl Tile {
             let row = number / tiles;
             let part = number - row * tiles;
             let first = part as usize * comptime!(config.tile_len() as usize);
-            self.numbers[0] =
+            let len =
                 select(row < rows, items_from(row_len, first, comptime!(config.tile_len())), 0u32);
+            if config.prefetch {
+                prefetch_range::<Key>(&source.keys, row as usize * row_len + first, len);
+                if comptime!(matches!(spec.format.payload, Payload::Values(_))) {
+                    prefetch_range::<Value>(&source.values, row as usize * row_len + first, len);
+                }
+            }
+            self.numbers[0] = len;
             self.numbers[1] = number;
             self.numbers[2] = part;
             self.numbers[3] = row;
@@ -213,6 +229,7 @@ impl Tile {
             part: self.numbers[2],
             row: self.numbers[3],
             row_first: self.firsts[0],
+            first: self.firsts[1],
         }
     }
 }
@@ -228,12 +245,12 @@ fn own_place(#[comptime] config: PassConfig) -> u32 {
 fn load<T: CubePrimitive>(
     source: &[T],
     items: &mut Array<T>,
-    tile: &Tile,
+    tile_first: Count,
     len: u32,
     #[comptime] config: PassConfig,
 ) {
     let lanes = lanes();
-    let first = usize::cast_from(tile.first() + Count::cast_from(own_place(config)));
+    let first = usize::cast_from(tile_first + Count::cast_from(own_place(config)));
     if len == comptime!(config.tile_len()) {
         #[unroll]
         for item in 0..config.items_per_thread {
@@ -289,7 +306,7 @@ fn digits_of(keys: &Array<Key>, len: u32, digit: &Window, #[comptime] spec: Spec
 fn load_values(
     source: &Pairs,
     values: &mut Array<Value>,
-    tile: &Tile,
+    place: &Place,
     len: u32,
     slot: u32,
     #[comptime] spec: Spec,
@@ -301,14 +318,14 @@ fn load_values(
         false.runtime()
     };
     if makes_indices {
-        let first = usize::cast_from(tile.first() - tile.place().row_first)
-            + own_place(spec.config) as usize;
+        let first =
+            usize::cast_from(place.first - place.row_first) + own_place(spec.config) as usize;
         #[unroll]
         for item in 0..spec.config.items_per_thread {
             values[item as usize] = Value::cast_from(first + comptime!((item * lanes) as usize));
         }
     } else {
-        load::<Value>(&source.values, values, tile, len, spec.config);
+        load::<Value>(&source.values, values, place.first, len, spec.config);
     }
 }
 

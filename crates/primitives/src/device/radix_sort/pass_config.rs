@@ -13,6 +13,8 @@ pub(super) struct PassConfig {
     pub blocks_per_multiprocessor: u32,
     /// The earlier tiles that a thread asks at once.
     pub look_back: u32,
+    /// Whether a tile is fetched into the L2 cache as soon as it is drawn.
+    pub prefetch: bool,
     /// Whether the sort may stop after a few leading digits and finish in shared memory.
     pub finish_in_tiles: bool,
 }
@@ -33,7 +35,8 @@ impl Config for PassConfig {
             items_per_thread: fitting.min(items),
             blocks_per_multiprocessor,
             look_back: 8,
-            finish_in_tiles: problem.size_class >= 22,
+            prefetch: true,
+            finish_in_tiles: problem.size_class >= 20,
         };
         let preferred = [(warps, 2), (warps, 1), (8, 1)]
             .map(sized)

@@ -34,7 +34,7 @@ pub(super) const FINISH_TILES: usize = 0;
 /// The distance between those tiles' nominal starts.
 const STRIDE: usize = 1;
 /// The lowest bit that the leading passes sort by.
-const BUCKET_SHIFT: usize = 2;
+pub(super) const BUCKET_SHIFT: usize = 2;
 /// Set if a bucket turned out too large.
 const FAILED: usize = 3;
 /// Then, for each slot, its [`Step`] and two counters from which its blocks draw tiles.
@@ -184,7 +184,7 @@ pub(super) fn make_plan(
         }
         let guess = guess_buckets(&fullest, len, varying, most_leading, tile_len, in_place != 0);
         if guess.digits != 0 {
-            let stride = tile_len - u32::min(2 * guess.largest, largest_bucket(tile_len));
+            let stride = tile_len - guess.room;
             plan[FINISH_TILES] = ((len + stride as usize - 1) / stride as usize) as u32;
             plan[STRIDE] = stride;
             plan[BUCKET_SHIFT] = ordering.begin + 8 * u32::trailing_zeros(guess.digits);
@@ -206,7 +206,8 @@ pub(super) fn largest_bucket(tile_len: u32) -> u32 {
 struct Guess {
     /// A bit for each digit to sort by first; none if finishing in tiles does not promise to pay.
     digits: u32,
-    largest: u32,
+    /// What a tile must keep free for a bucket that starts in it.
+    room: u32,
 }
 
 /// Takes digits from the top until the fullest bucket would fit, if the digits were independent.
@@ -222,6 +223,7 @@ fn guess_buckets(
     let limit = largest_bucket(tile_len) as f32;
     let even_share = len as f32 / comptime!(BINS as f32);
     let mut bucket = len as f32;
+    let mut even_bucket = len as f32;
     let mut digits = 0u32;
     let mut rest = varying;
     let mut fits = false;
@@ -236,6 +238,7 @@ fn guess_buckets(
         if !fits | (in_place & (u32::count_ones(digits) % 2 == 1)) {
             digits |= 1u32 << digit;
             bucket *= most / len as f32;
+            even_bucket /= comptime!(BINS as f32);
             fits = with_chance(bucket) <= limit;
         }
     }
@@ -243,7 +246,12 @@ fn guess_buckets(
     let count = u32::count_ones(digits);
     let pays =
         (largest <= limit) & (count <= most_leading) & (count + 2 <= u32::count_ones(varying));
-    Guess { digits: select(pays, digits, 0u32), largest: f32::min(largest, limit) as u32 + 1 }
+    // Digits of unevenly spread keys are seldom quite independent.
+    let is_even = bucket <= 1.25 * even_bucket;
+    Guess {
+        digits: select(pays, digits, 0u32),
+        room: f32::min(select(is_even, largest, 2.0 * largest), limit) as u32,
+    }
 }
 
 /// What the fullest of many buckets may hold if they hold `mean` on average.

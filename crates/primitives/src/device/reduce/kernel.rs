@@ -122,6 +122,9 @@ pub(super) fn reduce_rows(
         if waits {
             if blocks_per_row > 1 {
                 ticket = mailbox::draw_ticket(mailbox);
+                if UNIT_POS_X == 0 {
+                    mailbox::warm::<Value>(&*mailbox, block_index());
+                }
             }
         }
         let row = (block_index() as u32 / blocks_per_row) as usize;

@@ -205,11 +205,15 @@ impl Config for ReduceConfig {
     const KERNEL: &str = "reduce";
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let runs_per_thread = if problem.size_class <= 18 { 2 } else { 4 };
+        let (warps, runs_per_thread) = match problem.size_class {
+            ..=18 => (8, 4),
+            20..=22 => (16, 4),
+            _ => (16, 8),
+        };
         Self {
-            threads_per_block: tiling::threads_of(8, device),
+            threads_per_block: tiling::threads_of(warps, device),
             runs_per_thread,
-            blocks_per_multiprocessor: 16,
+            blocks_per_multiprocessor: 64,
         }
     }
 
@@ -217,7 +221,7 @@ impl Config for ReduceConfig {
         let mut candidates = Vec::new();
         for threads_per_block in [4, 8, 16, 32].map(|warps| warps * device.lanes) {
             for runs_per_thread in [2, 4, 8] {
-                candidates.extend([2, 4, 16, 64].map(|blocks_per_multiprocessor| Self {
+                candidates.extend([2, 8, 64, 256].map(|blocks_per_multiprocessor| Self {
                     threads_per_block,
                     runs_per_thread,
                     blocks_per_multiprocessor,

@@ -1,7 +1,7 @@
 //! The scan of one tile: fold it, learn what came before, then go over it again from there.
 
 use crate::block::{self, Layout, Runs, share};
-use crate::device::look_back::{accumulate_totals, look_back};
+use crate::device::look_back::{accumulate_totals, look_back, prepare};
 use crate::device::mailbox::{self, OWN};
 use crate::device::tiling::{Input, Output, Value, items_from};
 use crate::fold::Fold;
@@ -83,11 +83,11 @@ pub(super) fn scan_tiles(
 ) {
     let layout = spec.layout;
     let operator = comptime!(spec.operator());
-    let ticket = if comptime!(spec.stage == Stage::Alone) {
-        mailbox::draw_ticket(mailbox)
-    } else {
-        0u64.runtime()
-    };
+    let mut ticket = 0u64;
+    if comptime!(spec.stage == Stage::Alone) {
+        ticket = mailbox::draw_ticket(mailbox);
+        prepare::<Value>(&*mailbox);
+    }
     let tile_first = block_index() * comptime!(spec.tile_len() as usize);
     let tile_len = items_from(length.get(), tile_first, comptime!(spec.tile_len()));
     let warp_place = warp_index() * comptime!(layout.items());

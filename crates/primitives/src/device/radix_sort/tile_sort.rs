@@ -1,0 +1,469 @@
+//! A block's sort of one tile in shared memory.
+//!
+//! The keys are dealt into about as many bins as there are keys, by where they lie between the least
+//! and the greatest. If that spreads them well, each then finds its place among the few of its bin,
+//! whatever the width of the keys. If not, the tile is sorted digit by digit.
+
+use super::in_tiles::Spec;
+use super::keys::{Key, KeyFormat, Limb, Ordering, Pairs, Value};
+use crate::block::{self, Digits, RadixRank};
+use crate::fold::Fold;
+use crate::operator::Operator;
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::instructions::afresh;
+use warpsmith_runtime::kernel::memory::{fetch_add, load_words, store_words};
+use warpsmith_runtime::kernel::{lane, lanes, warp_index};
+
+/// Digits are cheaper once a key's bin holds more keys than this on average.
+const FULLEST_BINS: u32 = 16;
+/// Items are handled in batches without branches, so that their memory accesses overlap.
+const BATCH: u32 = 4;
+/// The keys from the start of its bin that every key is compared with. Most bins hold no more.
+const MATES: u32 = 4;
+
+/// One thread's pairs. Warps share a tile evenly, however short it is; within its warp's part, a
+/// thread's items are a warp's width apart.
+#[derive(CubeType)]
+pub(super) struct Held {
+    keys: Array<Key>,
+    values: Array<Value>,
+    /// The length of the tile.
+    len: u32,
+    /// The items that any thread has.
+    rounds: u32,
+    /// The place of the first item, and the places from there to the end of the warp's part.
+    first: u32,
+    left: u32,
+    #[cube(comptime)]
+    spec: Spec,
+}
+
+/// Bounds on the ordinals of a tile.
+#[derive(CubeType)]
+pub(super) struct Range {
+    pub least: Limb,
+    pub greatest: Limb,
+}
+
+#[cube]
+impl Held {
+    /// Loads the `len` pairs from `first` on, at least one.
+    pub fn load(source: &Pairs, first: usize, len: u32, #[comptime] spec: Spec) -> Held {
+        let lanes = lanes();
+        let rounds = (len + spec.threads - 1) / spec.threads;
+        let own_first = warp_index() * rounds * lanes + lane();
+        let end = u32::min((warp_index() + 1) * rounds * lanes, len);
+        let mut held = Held {
+            keys: Array::<Key>::new(comptime!(spec.items as usize)),
+            values: Array::<Value>::new(comptime!(spec.items as usize)),
+            len,
+            rounds,
+            first: own_first,
+            left: end - u32::min(own_first, end),
+            spec,
+        };
+        #[unroll]
+        for item in 0..spec.items {
+            if held.has(item) {
+                let place = own_first as usize + comptime!((item * lanes) as usize);
+                held.keys[item as usize] = source.keys[first + place];
+                if comptime!(spec.format.has_values()) {
+                    held.values[item as usize] = source.value(first, place, spec.format);
+                }
+            }
+        }
+        held
+    }
+
+    /// The least and the greatest ordinal of the tile; for wide keys, of their lower halves.
+    pub fn range(&self, ordering: &Ordering) -> Range {
+        let spec = self.spec;
+        let mut least = Limb::max_value();
+        let mut greatest = Limb::from_int(0);
+        #[unroll]
+        for item in 0..spec.items {
+            if self.has(item) {
+                let ordinal = ordering.ordinal(self.keys[item as usize], spec.format);
+                least = min(least, ordinal);
+                greatest = max(greatest, ordinal);
+            }
+        }
+        Range {
+            least: block::reduce::<Limb>(least, spec.threads, spec.threads, Operator::MIN).value,
+            greatest: block::reduce::<Limb>(greatest, spec.threads, spec.threads, Operator::MAX)
+                .value,
+        }
+    }
+
+    fn place(&self, #[comptime] item: u32) -> u32 {
+        let lanes = lanes();
+        self.first + comptime!(item * lanes)
+    }
+
+    fn has(&self, #[comptime] item: u32) -> bool {
+        let lanes = lanes();
+        self.left > comptime!(item * lanes)
+    }
+}
+
+/// Maps the ordinals of a range onto bins, in order. The first bin stays empty.
+#[derive(CubeType)]
+struct Spread {
+    least: Limb,
+    /// Shifts the greatest difference up to the top bit.
+    headroom: u32,
+    scale: u32,
+}
+
+#[cube]
+impl Spread {
+    fn over(range: &Range, #[comptime] spec: Spec) -> Spread {
+        let span = range.greatest - range.least;
+        let headroom = Limb::leading_zeros(span | Limb::from_int(1));
+        let top = top_word(span << Limb::cast_from(headroom), spec.format) | 0x8000_0000u32;
+        // Four less than the quotient makes up for any rounding, and for the empty bin.
+        let scale = (comptime!(spec.tile_len() as f32 * 4_294_967_296.0) / top as f32) as u32 - 4;
+        Spread { least: range.least, headroom, scale }
+    }
+
+    /// The same, but bins that were computed before are computed again and hold no registers.
+    fn afresh(&self) -> Spread {
+        Spread { least: self.least, headroom: afresh(self.headroom), scale: self.scale }
+    }
+
+    fn bin(&self, ordinal: Limb, #[comptime] format: KeyFormat) -> usize {
+        let top = top_word((ordinal - self.least) << Limb::cast_from(self.headroom), format);
+        (((top as u64 * self.scale as u64) >> 32) as u32) as usize + 1
+    }
+}
+
+#[cube]
+fn top_word(limb: Limb, #[comptime] format: KeyFormat) -> u32 {
+    u32::cast_from(limb >> Limb::cast_from(comptime!(format.limb_bits() - 32)))
+}
+
+/// A block's shared memory.
+#[derive(CubeType)]
+pub(super) struct TileSort {
+    keys: Shared<[Key]>,
+    values: Shared<[Value]>,
+    /// Where in the tile each key was at first.
+    origins: Shared<[u16]>,
+    /// Its counters double as those of the bins.
+    ranker: RadixRank,
+    #[cube(comptime)]
+    spec: Spec,
+}
+
+/// A key in shared memory, on its way to its place.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+struct Seeker {
+    place: u32,
+    key: Key,
+    ordinal: Limb,
+    origin: u32,
+}
+
+#[cube]
+impl TileSort {
+    pub fn new(#[comptime] spec: Spec) -> TileSort {
+        TileSort {
+            keys: Shared::<[Key]>::new_slice(comptime!(spec.shared_len(true))),
+            values: Shared::<[Value]>::new_slice(comptime!(
+                spec.shared_len(spec.format.has_values())
+            )),
+            origins: Shared::<[u16]>::new_slice(comptime!(spec.shared_len(spec.tracks_origins()))),
+            ranker: RadixRank::new(spec.threads, comptime!(spec.tile_len())),
+            spec,
+        }
+    }
+
+    /// Writes the pairs, sorted, from `first` on. All threads have loaded theirs before any writes.
+    pub fn sort(
+        &mut self,
+        held: &mut Held,
+        range: &Range,
+        target: &mut Pairs,
+        first: usize,
+        ordering: &Ordering,
+    ) {
+        let format = self.spec.format;
+        if comptime!(format.is_wide()) {
+            self.sort_by_digits(held, ordering, 0u32, 128u32);
+            self.deliver_as_is(target, first, held.len);
+        } else {
+            let spread = Spread::over(range, self.spec);
+            self.count_into_bins(&*held, ordering, &spread);
+            let mates = self.counts_to_starts();
+            if (mates <= held.len * FULLEST_BINS) & (held.len >= MATES) {
+                self.deal_into_bins(&*held, ordering, &spread.afresh());
+                self.deliver_from_bins(target, first, held.len, ordering, &spread);
+            } else {
+                let differing = (range.least ^ range.greatest) | Limb::from_int(1);
+                let end = comptime!(format.limb_bits()) - Limb::leading_zeros(differing);
+                self.sort_by_digits(held, ordering, u32::min(ordering.begin, end - 1), end);
+                self.deliver_as_is(target, first, held.len);
+            }
+        }
+    }
+
+    fn count_into_bins(&mut self, held: &Held, ordering: &Ordering, spread: &Spread) {
+        let spec = self.spec;
+        let mut zeros = Sequence::<u32>::new();
+        #[unroll]
+        for _ in 0..4 {
+            zeros.push(0u32.runtime());
+        }
+        #[unroll]
+        for quad in 0..comptime!(spec.items / 4) {
+            let first = UNIT_POS_X as usize * 4 + comptime!((4 * quad * spec.threads) as usize);
+            store_words::<u32>(&mut self.ranker.counters, first, &zeros, 4usize);
+        }
+        sync_cube();
+        #[unroll]
+        for batch in 0..comptime!(spec.items / BATCH) {
+            if held.rounds > comptime!(batch * BATCH) {
+                #[unroll]
+                for item in comptime!(batch * BATCH)..comptime!((batch + 1) * BATCH) {
+                    let bin = spread
+                        .bin(ordering.ordinal(held.keys[item as usize], spec.format), spec.format);
+                    fetch_add_if(&mut self.ranker.counters, bin, held.has(item));
+                }
+            }
+        }
+        sync_cube();
+    }
+
+    /// Returns the sum, over the keys, of the keys in their bins.
+    fn counts_to_starts(&mut self) -> u32 {
+        let spec = self.spec;
+        let first = UNIT_POS_X as usize * comptime!(spec.items as usize);
+        let mut sum = 0u32;
+        let mut squares = 0u32;
+        #[unroll]
+        for quad in 0..comptime!(spec.items as usize / 4) {
+            let counts = load_words::<u32>(&self.ranker.counters, first + 4 * quad, 4usize);
+            #[unroll]
+            for index in 0..4usize {
+                sum += counts[index];
+                squares += counts[index] * counts[index];
+            }
+        }
+        let own = Fold::<u64>::of(((squares as u64) << 32) | sum as u64);
+        let scanned = block::scan::<u64>(own, spec.threads, spec.threads, false, Operator::SUM);
+        let mut next = select(scanned.before.exists, scanned.before.value as u32, 0u32);
+        #[unroll]
+        for quad in 0..comptime!(spec.items as usize / 4) {
+            let counts = load_words::<u32>(&self.ranker.counters, first + 4 * quad, 4usize);
+            let mut starts = Sequence::<u32>::new();
+            #[unroll]
+            for index in 0..4usize {
+                let start = next;
+                starts.push(start);
+                next += counts[index];
+            }
+            store_words::<u32>(&mut self.ranker.counters, first + 4 * quad, &starts, 4usize);
+        }
+        sync_cube();
+        (scanned.total.value >> 32) as u32
+    }
+
+    /// Puts the pairs in any order within their bins, and leaves each counter at its bin's end.
+    fn deal_into_bins(&mut self, held: &Held, ordering: &Ordering, spread: &Spread) {
+        let spec = self.spec;
+        #[unroll]
+        for batch in 0..comptime!(spec.items / BATCH) {
+            let first = comptime!(batch * BATCH);
+            if held.rounds > first {
+                let mut places = Sequence::<u32>::new();
+                #[unroll]
+                for item in first..comptime!(first + BATCH) {
+                    let bin = spread
+                        .bin(ordering.ordinal(held.keys[item as usize], spec.format), spec.format);
+                    places.push(fetch_add_if(&mut self.ranker.counters, bin, held.has(item)));
+                }
+                #[unroll]
+                for item in first..comptime!(first + BATCH) {
+                    if held.has(item) {
+                        let place = places[comptime!((item - first) as usize)];
+                        self.put(place, held, item);
+                        if comptime!(spec.tracks_origins()) {
+                            self.origins[place as usize] = held.place(item) as u16;
+                        }
+                    }
+                }
+            }
+        }
+        sync_cube();
+    }
+
+    /// Neighbouring lanes have neighbouring keys, so reads hardly conflict and writes coalesce.
+    fn deliver_from_bins(
+        &self,
+        target: &mut Pairs,
+        first: usize,
+        len: u32,
+        ordering: &Ordering,
+        spread: &Spread,
+    ) {
+        let spec = self.spec;
+        let mut place = UNIT_POS_X;
+        while place < len {
+            let mut seekers = Sequence::<Seeker>::new();
+            let mut ranks = Array::<u32>::new(comptime!(BATCH as usize));
+            let mut is_crowded = false;
+            #[unroll]
+            for item in 0..comptime!(BATCH as usize) {
+                // Past the end, a thread does its first key again.
+                let next = place + comptime!(item as u32 * spec.threads);
+                let seeker = self.seeker(select(next < len, next, place), ordering);
+                let bin = spread.bin(seeker.ordinal, spec.format);
+                // Keys of other bins are all less or all greater, so it does no harm to count them.
+                let start = u32::min(self.ranker.counters[bin - 1], len - MATES);
+                is_crowded |= self.ranker.counters[bin] > start + MATES;
+                let mut rank = start;
+                #[unroll]
+                for mate in 0..comptime!(MATES as usize) {
+                    rank += self.goes_before(start as usize + mate, seeker, ordering);
+                }
+                ranks[item] = rank;
+                seekers.push(seeker);
+            }
+            if is_crowded {
+                #[unroll]
+                for item in 0..comptime!(BATCH as usize) {
+                    let bin = spread.afresh().bin(seekers[item].ordinal, spec.format);
+                    let end = self.ranker.counters[bin];
+                    let mut mate = self.ranker.counters[bin - 1] + MATES;
+                    while mate < end {
+                        ranks[item] += self.goes_before(mate as usize, seekers[item], ordering);
+                        mate = afresh(mate + 1);
+                    }
+                }
+            }
+            #[unroll]
+            for item in 0..comptime!(BATCH as usize) {
+                let seeker = seekers[item];
+                target.deliver(
+                    first + ranks[item] as usize,
+                    seeker.key,
+                    self.value(seeker.place),
+                    spec.format,
+                );
+            }
+            place += comptime!(BATCH * spec.threads);
+        }
+    }
+
+    fn seeker(&self, place: u32, ordering: &Ordering) -> Seeker {
+        let key = self.keys[place as usize];
+        Seeker {
+            place,
+            key,
+            ordinal: ordering.ordinal(key, self.spec.format),
+            origin: self.origin(place as usize),
+        }
+    }
+
+    /// 1 if the key at `place` goes before the seeker.
+    fn goes_before(&self, place: usize, seeker: Seeker, ordering: &Ordering) -> u32 {
+        let format = self.spec.format;
+        let ordinal = ordering.ordinal(self.keys[place], format);
+        let origin = self.origin(place);
+        if comptime!(format.limb_bits() == 32) {
+            ((u64::cast_from(ordinal) << 32 | origin as u64)
+                < (u64::cast_from(seeker.ordinal) << 32 | seeker.origin as u64)) as u32
+        } else {
+            select(origin < seeker.origin, ordinal <= seeker.ordinal, ordinal < seeker.ordinal)
+                as u32
+        }
+    }
+
+    /// Leaves the pairs in shared memory, sorted by the bits `begin..end` and maybe a few above.
+    fn sort_by_digits(&mut self, held: &mut Held, ordering: &Ordering, begin: u32, end: u32) {
+        let spec = self.spec;
+        let mut shift = begin;
+        loop {
+            let window = ordering.digit(shift, spec.format);
+            let mut digits = Digits::zeroed(spec.items);
+            self.ranker.clear();
+            #[unroll]
+            for item in 0..spec.items {
+                // Places past the end get the last digit, and so stay at the end.
+                let digit = window.read_digit(held.keys[item as usize], spec.format);
+                digits.insert(item, select(held.has(item), digit, 255u32));
+                if held.rounds > item {
+                    self.ranker.count(&digits, item);
+                }
+            }
+            self.ranker.offsets();
+            digits.repack();
+            #[unroll]
+            for item in 0..spec.items {
+                if held.rounds > item {
+                    let rank = self.ranker.rank(&digits, item);
+                    self.put(rank, &*held, item);
+                }
+            }
+            sync_cube();
+            shift += 8;
+            if shift >= end {
+                break;
+            }
+            #[unroll]
+            for item in 0..spec.items {
+                if held.has(item) {
+                    held.keys[item as usize] = self.keys[held.place(item) as usize];
+                    held.values[item as usize] = self.value(held.place(item));
+                }
+            }
+        }
+    }
+
+    fn deliver_as_is(&self, target: &mut Pairs, first: usize, len: u32) {
+        for place in range_stepped(UNIT_POS_X, len, self.spec.threads) {
+            target.deliver(
+                first + place as usize,
+                self.keys[place as usize],
+                self.value(place),
+                self.spec.format,
+            );
+        }
+    }
+
+    fn put(&mut self, place: u32, held: &Held, #[comptime] item: u32) {
+        self.keys[place as usize] = held.keys[item as usize];
+        if comptime!(self.spec.format.has_values()) {
+            self.values[place as usize] = held.values[item as usize];
+        }
+    }
+
+    fn value(&self, place: u32) -> Value {
+        if comptime!(self.spec.format.has_values()) {
+            self.values[place as usize]
+        } else {
+            Value::cast_from(0u32)
+        }
+    }
+
+    /// What orders equal keys. Where they are identical, any order will do.
+    fn origin(&self, place: usize) -> u32 {
+        if comptime!(self.spec.tracks_origins()) {
+            self.origins[place] as u32
+        } else {
+            place as u32
+        }
+    }
+}
+
+/// Adds one to a counter if `condition` holds. The index is worked out ahead, so this needs no branch.
+#[cube]
+fn fetch_add_if(counters: &mut [u32], index: usize, condition: bool) -> u32 {
+    let index = afresh(index as u32) as usize;
+    let mut held = 0u32;
+    if condition {
+        held = fetch_add::<u32>(counters, index, 1u32);
+    }
+    held
+}
