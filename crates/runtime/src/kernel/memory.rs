@@ -82,7 +82,8 @@ pub fn fetch_add<W: Int>(words: &mut [W], index: usize, amount: W) -> W {
         let amount = by_value::<W>(amount);
         let held: W;
         if is_shared::<W>(&words[index]) {
-            let address = shared_address::<W>(&words[index]);
+            let address =
+                shared_address::<W>(&words[0]) + index as u32 * comptime!(bits as u32 / 8);
             gpu_asm!("atom.relaxed.cta.shared.add.u{bits} {}, [{}], {};", out(_) held, in(_) address, in(_) amount);
         } else {
             gpu_asm!(

@@ -48,19 +48,42 @@ impl Config for PassConfig {
     fn candidates(device: &Capabilities, problem: &Problem) -> Vec<Self> {
         let generic = Self::generic(device, problem);
         let mut candidates = vec![Self { finish_in_tiles: !generic.finish_in_tiles, ..generic }];
-        let items: &[u32] =
-            if problem.size_class <= 20 { &[2, 4, 8, 12, 16] } else { &[8, 12, 16, 20, 24, 32] };
-        for (warps, blocks_per_multiprocessor) in
-            [(8, 3), (8, 4), (12, 2), (12, 3), (16, 1), (16, 2), (32, 1)]
-        {
-            let threads_per_block = warps * device.lanes;
-            candidates.extend(items.iter().map(|&items_per_thread| Self {
-                threads_per_block,
+        let small = [
+            (8, 4, 3),
+            (12, 4, 2),
+            (16, 4, 2),
+            (8, 8, 3),
+            (12, 8, 2),
+            (16, 8, 2),
+            (16, 16, 1),
+            (32, 8, 1),
+        ];
+        let large = [
+            (8, 24, 4),
+            (8, 32, 3),
+            (8, 48, 2),
+            (12, 16, 3),
+            (12, 24, 2),
+            (12, 32, 2),
+            (16, 12, 2),
+            (16, 16, 2),
+            (16, 24, 2),
+            (16, 24, 1),
+            (16, 32, 1),
+            (16, 48, 1),
+            (32, 12, 1),
+            (32, 16, 1),
+            (32, 24, 1),
+        ];
+        let shapes: &[_] = if problem.size_class <= 20 { &small } else { &large };
+        candidates.extend(shapes.iter().map(
+            |&(warps, items_per_thread, blocks_per_multiprocessor)| Self {
+                threads_per_block: warps * device.lanes,
                 items_per_thread,
                 blocks_per_multiprocessor,
                 ..generic
-            }));
-        }
+            },
+        ));
         candidates
     }
 

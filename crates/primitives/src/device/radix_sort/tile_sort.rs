@@ -106,7 +106,7 @@ impl Held {
     }
 }
 
-/// Maps the ordinals of a range onto bins, in order. The first bin stays empty.
+/// Maps the ordinals of a range onto bins, in order.
 #[derive(CubeType)]
 struct Spread {
     least: Limb,
@@ -121,7 +121,7 @@ impl Spread {
         let span = range.greatest - range.least;
         let headroom = Limb::leading_zeros(span | Limb::from_int(1));
         let top = top_word(span << Limb::cast_from(headroom), spec.format) | 0x8000_0000u32;
-        // Four less than the quotient makes up for any rounding, and for the empty bin.
+        // Four less than the quotient makes up for any rounding, and for the counter of no bin.
         let scale = (comptime!(spec.tile_len() as f32 * 4_294_967_296.0) / top as f32) as u32 - 4;
         Spread { least: range.least, headroom, scale }
     }
@@ -131,9 +131,9 @@ impl Spread {
         Spread { least: self.least, headroom: afresh(self.headroom), scale: self.scale }
     }
 
-    fn bin(&self, ordinal: Limb, #[comptime] format: KeyFormat) -> usize {
+    fn bin(&self, ordinal: Limb, #[comptime] format: KeyFormat) -> u32 {
         let top = top_word((ordinal - self.least) << Limb::cast_from(self.headroom), format);
-        (((top as u64 * self.scale as u64) >> 32) as u32) as usize + 1
+        ((top as u64 * self.scale as u64) >> 32) as u32
     }
 }
 
@@ -149,15 +149,14 @@ pub(super) struct TileSort {
     values: Shared<[Value]>,
     /// Where in the tile each key was at first.
     origins: Shared<[u16]>,
-    /// Its counters double as those of the bins.
+    /// Its counters double as those of the bins, which are numbers 1 and up. Then come spare ones.
     ranker: RadixRank,
     #[cube(comptime)]
     spec: Spec,
 }
 
 /// A key in shared memory, on its way to its place.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
+#[derive(CubeType)]
 struct Seeker {
     place: u32,
     key: Key,
@@ -174,7 +173,7 @@ impl TileSort {
                 spec.shared_len(spec.format.has_values())
             )),
             origins: Shared::<[u16]>::new_slice(comptime!(spec.shared_len(spec.tracks_origins()))),
-            ranker: RadixRank::new(spec.threads, comptime!(spec.tile_len())),
+            ranker: RadixRank::new(spec.threads, comptime!(spec.tile_len() + 36)),
             spec,
         }
     }
@@ -226,13 +225,25 @@ impl TileSort {
             if held.rounds > comptime!(batch * BATCH) {
                 #[unroll]
                 for item in comptime!(batch * BATCH)..comptime!((batch + 1) * BATCH) {
-                    let bin = spread
-                        .bin(ordering.ordinal(held.keys[item as usize], spec.format), spec.format);
-                    fetch_add_if(&mut self.ranker.counters, bin, held.has(item));
+                    self.add_to_bin(held, item, ordering, spread);
                 }
             }
         }
         sync_cube();
+    }
+
+    /// Atomics cannot be predicated, so missing items go to a spare counter of their lane.
+    fn add_to_bin(
+        &mut self,
+        held: &Held,
+        #[comptime] item: u32,
+        ordering: &Ordering,
+        spread: &Spread,
+    ) -> u32 {
+        let spec = self.spec;
+        let bin = spread.bin(ordering.ordinal(held.keys[item as usize], spec.format), spec.format);
+        let counter = select(held.has(item), bin, lane() + comptime!(spec.tile_len()));
+        fetch_add::<u32>(&mut self.ranker.counters, counter as usize + 1, 1u32)
     }
 
     /// Returns the sum, over the keys, of the keys in their bins.
@@ -279,9 +290,7 @@ impl TileSort {
                 let mut places = Sequence::<u32>::new();
                 #[unroll]
                 for item in first..comptime!(first + BATCH) {
-                    let bin = spread
-                        .bin(ordering.ordinal(held.keys[item as usize], spec.format), spec.format);
-                    places.push(fetch_add_if(&mut self.ranker.counters, bin, held.has(item)));
+                    places.push(self.add_to_bin(held, item, ordering, spread));
                 }
                 #[unroll]
                 for item in first..comptime!(first + BATCH) {
@@ -318,14 +327,14 @@ impl TileSort {
                 // Past the end, a thread does its first key again.
                 let next = place + comptime!(item as u32 * spec.threads);
                 let seeker = self.seeker(select(next < len, next, place), ordering);
-                let bin = spread.bin(seeker.ordinal, spec.format);
+                let bin = spread.bin(seeker.ordinal, spec.format) as usize;
                 // Keys of other bins are all less or all greater, so it does no harm to count them.
-                let start = u32::min(self.ranker.counters[bin - 1], len - MATES);
-                is_crowded |= self.ranker.counters[bin] > start + MATES;
+                let start = u32::min(self.ranker.counters[bin], len - MATES);
+                is_crowded |= self.ranker.counters[bin + 1] > start + MATES;
                 let mut rank = start;
                 #[unroll]
                 for mate in 0..comptime!(MATES as usize) {
-                    rank += self.goes_before(start as usize + mate, seeker, ordering);
+                    rank += self.goes_before(start as usize + mate, &seeker, ordering);
                 }
                 ranks[item] = rank;
                 seekers.push(seeker);
@@ -333,18 +342,20 @@ impl TileSort {
             if is_crowded {
                 #[unroll]
                 for item in 0..comptime!(BATCH as usize) {
-                    let bin = spread.afresh().bin(seekers[item].ordinal, spec.format);
-                    let end = self.ranker.counters[bin];
-                    let mut mate = self.ranker.counters[bin - 1] + MATES;
+                    let bin =
+                        spread.afresh().bin(seekers.index(item).ordinal, spec.format) as usize;
+                    let end = self.ranker.counters[bin + 1];
+                    let mut mate = self.ranker.counters[bin] + MATES;
                     while mate < end {
-                        ranks[item] += self.goes_before(mate as usize, seekers[item], ordering);
+                        ranks[item] +=
+                            self.goes_before(mate as usize, seekers.index(item), ordering);
                         mate = afresh(mate + 1);
                     }
                 }
             }
             #[unroll]
             for item in 0..comptime!(BATCH as usize) {
-                let seeker = seekers[item];
+                let seeker = seekers.index(item);
                 target.deliver(
                     first + ranks[item] as usize,
                     seeker.key,
@@ -367,7 +378,7 @@ impl TileSort {
     }
 
     /// 1 if the key at `place` goes before the seeker.
-    fn goes_before(&self, place: usize, seeker: Seeker, ordering: &Ordering) -> u32 {
+    fn goes_before(&self, place: usize, seeker: &Seeker, ordering: &Ordering) -> u32 {
         let format = self.spec.format;
         let ordinal = ordering.ordinal(self.keys[place], format);
         let origin = self.origin(place);
@@ -455,15 +466,4 @@ impl TileSort {
             place as u32
         }
     }
-}
-
-/// Adds one to a counter if `condition` holds. The index is worked out ahead, so this needs no branch.
-#[cube]
-fn fetch_add_if(counters: &mut [u32], index: usize, condition: bool) -> u32 {
-    let index = afresh(index as u32) as usize;
-    let mut held = 0u32;
-    if condition {
-        held = fetch_add::<u32>(counters, index, 1u32);
-    }
-    held
 }
