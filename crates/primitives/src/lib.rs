@@ -4,6 +4,12 @@
 //! - [`block`]: what the threads of one block do together, on a tile of items.
 //! - The device-wide calls, [`Primitives`], which run blocks over whole buffers.
 
+#![allow(
+    clippy::manual_div_ceil,
+    clippy::manual_is_multiple_of,
+    reason = "`#[cube]` code has neither method"
+)]
+
 #[allow(missing_docs, reason = "`#[cube]` generates undocumented twins of documented items")]
 pub mod block;
 mod calls;

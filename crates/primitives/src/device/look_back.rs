@@ -10,7 +10,7 @@
 //!
 //! A tile waits only for tiles with lower numbers, which CUDA starts first, so the wait ends.
 
-use super::mailbox::{EMPTY, INCLUSIVE, Letter, OWN, peek, post, wait_for, warm};
+use super::mailbox::{EMPTY, INCLUSIVE, Letter, OWN, peek, post, warm};
 use crate::block;
 use crate::fold::Fold;
 use crate::operator::Operator;
@@ -62,22 +62,27 @@ pub(super) fn look_back<V: CubePrimitive>(
     let watched = group_slot - 1 - lane() as usize;
     let mut letter =
         Letter::<V> { fold: Fold::<V>::empty(), state: select(lane() == group, INCLUSIVE, EMPTY) };
-    if watches {
-        letter = peek::<V>(&*mailbox, watched, epoch);
+    let mut member = Letter::<V> { fold: total, state: select(lane() < place, EMPTY, OWN) };
+    // Both are asked in each round, as every round trip to the cache counts.
+    loop {
+        if watches & (letter.state != INCLUSIVE) {
+            letter = peek::<V>(&*mailbox, watched, epoch);
+        }
+        if member.state == EMPTY {
+            member = peek::<V>(&*mailbox, (group * lanes + lane()) as usize, epoch);
+        }
+        if ballot(member.state == EMPTY) == 0 {
+            break;
+        }
     }
-
-    let mut member = total;
-    if lane() < place {
-        member = wait_for::<V>(&*mailbox, (group * lanes + lane()) as usize, epoch);
-    }
-    let within = warp::scan::<V>(member, place + 1, lanes, segmented, operator);
+    let within = warp::scan::<V>(member.fold, place + 1, lanes, segmented, operator);
     if posts_for_group {
         post::<V>(mailbox, group_slot, within.total, OWN, epoch);
     }
 
     let mut distance = nearest_start::<V>(letter);
     while distance == lanes {
-        if watches {
+        if watches & (letter.state != INCLUSIVE) {
             letter = peek::<V>(&*mailbox, watched, epoch);
         }
         distance = nearest_start::<V>(letter);

@@ -25,33 +25,32 @@ impl Config for TileConfig {
     const KERNEL: &str = "radix_sort_tile";
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let threads_per_block = tiling::threads_of(16, device);
-        let sized = |(items_per_thread, blocks_per_multiprocessor)| Self {
-            threads_per_block,
-            items_per_thread,
-            blocks_per_multiprocessor,
-        };
-        let preferred = [(24, 2), (16, 2), (24, 1), (16, 1), (8, 1)]
-            .map(sized)
-            .into_iter()
-            .find(|config| config.check(device, problem).is_ok());
-        preferred.unwrap_or(sized((4, 1)))
+        let sized =
+            |&(warps, items_per_thread, blocks_per_multiprocessor): &(u32, u32, u32)| Self {
+                threads_per_block: tiling::threads_of(warps, device),
+                items_per_thread,
+                blocks_per_multiprocessor,
+            };
+        // An odd number of quads keeps the scan of the counters free of bank conflicts.
+        let shapes = [(16, 28, 2), (16, 16, 2), (32, 12, 1), (16, 12, 1), (16, 4, 1), (8, 4, 1)];
+        let skipped = if problem.second.is_some() { 2 } else { 0 };
+        let mut preferred = shapes[skipped..].iter().map(sized);
+        preferred.find(|config| config.check(device, problem).is_ok()).unwrap_or(sized(&(4, 4, 1)))
     }
 
     fn candidates(device: &Capabilities, _: &Problem) -> Vec<Self> {
         let shapes = [
-            (8, 24, 4),
-            (8, 32, 3),
-            (12, 24, 3),
+            (12, 20, 3),
+            (12, 28, 2),
             (16, 12, 2),
             (16, 16, 2),
-            (16, 24, 2),
+            (16, 20, 2),
             (16, 28, 2),
-            (16, 32, 1),
-            (24, 16, 2),
+            (32, 8, 1),
             (32, 12, 1),
             (32, 16, 1),
-            (32, 24, 1),
+            (32, 20, 1),
+            (32, 28, 1),
         ];
         let sized = |(warps, items_per_thread, blocks_per_multiprocessor): (u32, _, _)| Self {
             threads_per_block: warps * device.lanes,

@@ -4,8 +4,8 @@
 //! coalesce, and learns from the earlier tiles how many keys they have in each bin.
 //!
 //! Two tiles overlap: one is counted before the last is written out. So a tile's counts are posted
-//! long before any tile asks for them, and the asking hides behind the loads of the next. Blocks
-//! that asked sooner would wait, post late in turn, and soon all move at the pace of the slowest.
+//! long before any tile asks for them. Blocks that asked sooner would wait, post late in turn, and
+//! soon all move at the pace of the slowest.
 
 use super::bin_counts::{self, Count, bind_count, word_of};
 use super::keys::{Key, KeyFormat, Limb, Ordering, Pairs, Payload, Value, Window, is_ambiguous};
@@ -15,7 +15,7 @@ use crate::block::{BINS, Bins, Digits, RadixRank};
 use crate::device::tiling::items_from;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::{ballot, shuffle, shuffle_xor};
-use warpsmith_runtime::kernel::memory::{fetch_add, prefetch_range};
+use warpsmith_runtime::kernel::memory::fetch_add;
 use warpsmith_runtime::kernel::{Length, block_index, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 
@@ -78,11 +78,11 @@ pub(super) fn move_by_digit(
         let mut ranker = RadixRank::new(config.threads_per_block, 0u32);
         let mut tile = Tile::new();
         let mut keys = Array::<Key>::new(items);
+        let mut values = Array::<Value>::new(items);
         let mut staged_len = 0u32;
-        tile.draw(source, plan, counter, length, row_len, rows, spec);
+        tile.draw(plan, counter, length, row_len, rows, config);
         sync_cube();
-        let mut len = tile.len();
-        load::<Key>(&source.keys, &mut keys, tile.first(), len, config);
+        let mut len = tile.load(source, &mut keys, &mut values, slot, spec);
         while len != 0 {
             let place = tile.place();
             let mut digits = digits_of(&keys, len, &digit, spec);
@@ -96,26 +96,19 @@ pub(super) fn move_by_digit(
             if comptime!(spec.stage != Stage::ReadCounts) {
                 post_counts(counts, &bins, &place, step.parity, config);
             }
-            tile.draw(source, plan, counter, length, row_len, rows, spec);
+            tile.draw(plan, counter, length, row_len, rows, config);
             if moves_pairs {
                 staged.write_all(target, staged_len, &digit);
-                let mut values = Array::<Value>::new(items);
-                if comptime!(spec.format.has_values()) {
-                    load_values(source, &mut values, &place, len, slot, spec);
-                }
                 let in_any_order =
                     may_rank_in_any_order(&keys, &digits, len, &step, ordering, spec);
                 sync_cube();
                 staged.fill(&mut ranker, &keys, &values, &digits, in_any_order);
+                staged.find_moves(starts, counts, &bins, &place, &step);
+                staged_len = len;
             } else {
                 sync_cube();
             }
-            staged_len = len;
-            len = tile.len();
-            load::<Key>(&source.keys, &mut keys, tile.first(), len, config);
-            if moves_pairs {
-                staged.find_moves(starts, counts, &bins, &place, &step);
-            }
+            len = tile.load(source, &mut keys, &mut values, slot, spec);
         }
         if moves_pairs {
             sync_cube();
@@ -167,7 +160,6 @@ struct Place {
     part: u32,
     row: u32,
     row_first: Count,
-    first: Count,
 }
 
 #[cube]
@@ -182,15 +174,13 @@ impl Tile {
     /// All threads see the new tile after the next barrier, and must be done with the old one.
     fn draw(
         &mut self,
-        source: &Pairs,
         plan: &mut [u32],
         counter: usize,
         length: &mut Length,
         row_len: usize,
         rows: u32,
-        #[comptime] spec: Spec,
+        #[comptime] config: PassConfig,
     ) {
-        let config = spec.config;
         if UNIT_POS_X == comptime!(config.threads_per_block - 1) {
             let number = fetch_add::<u32>(plan, counter, 1u32);
             let row_len = usize::min(row_len, length.get());
@@ -200,12 +190,6 @@ impl Tile {
             let first = part as usize * comptime!(config.tile_len() as usize);
             let len =
                 select(row < rows, items_from(row_len, first, comptime!(config.tile_len())), 0u32);
-            if config.prefetch {
-                prefetch_range::<Key>(&source.keys, row as usize * row_len + first, len);
-                if comptime!(matches!(spec.format.payload, Payload::Values(_))) {
-                    prefetch_range::<Value>(&source.values, row as usize * row_len + first, len);
-                }
-            }
             self.numbers[0] = len;
             self.numbers[1] = number;
             self.numbers[2] = part;
@@ -215,12 +199,27 @@ impl Tile {
         }
     }
 
-    fn len(&self) -> u32 {
-        self.numbers[0]
-    }
-
-    fn first(&self) -> Count {
-        self.firsts[1]
+    /// Starts loading this thread's pairs, and returns the tile's length.
+    fn load(
+        &self,
+        source: &Pairs,
+        keys: &mut Array<Key>,
+        values: &mut Array<Value>,
+        slot: u32,
+        #[comptime] spec: Spec,
+    ) -> u32 {
+        let (len, first) = (self.numbers[0], self.firsts[1]);
+        load::<Key>(&source.keys, keys, first, len, spec.config);
+        if comptime!(spec.format.has_values() && spec.stage != Stage::PostCounts) {
+            // Indices are made up by the pass that reads the input, which is in slot 0 or 1.
+            let has_indices = comptime!(matches!(spec.format.payload, Payload::Indices(_)));
+            if (slot < 2) & has_indices {
+                make_indices(values, usize::cast_from(first - self.firsts[0]), spec.config);
+            } else {
+                load::<Value>(&source.values, values, first, len, spec.config);
+            }
+        }
+        len
     }
 
     fn place(&self) -> Place {
@@ -229,7 +228,6 @@ impl Tile {
             part: self.numbers[2],
             row: self.numbers[3],
             row_first: self.firsts[0],
-            first: self.firsts[1],
         }
     }
 }
@@ -301,31 +299,13 @@ fn digits_of(keys: &Array<Key>, len: u32, digit: &Window, #[comptime] spec: Spec
     digits
 }
 
-/// Indices are made up by the pass that reads the input, which is in slot 0 or 1.
 #[cube]
-fn load_values(
-    source: &Pairs,
-    values: &mut Array<Value>,
-    place: &Place,
-    len: u32,
-    slot: u32,
-    #[comptime] spec: Spec,
-) {
+fn make_indices(values: &mut Array<Value>, tile_first: usize, #[comptime] config: PassConfig) {
     let lanes = lanes();
-    let makes_indices = if comptime!(matches!(spec.format.payload, Payload::Indices(_))) {
-        slot < 2
-    } else {
-        false.runtime()
-    };
-    if makes_indices {
-        let first =
-            usize::cast_from(place.first - place.row_first) + own_place(spec.config) as usize;
-        #[unroll]
-        for item in 0..spec.config.items_per_thread {
-            values[item as usize] = Value::cast_from(first + comptime!((item * lanes) as usize));
-        }
-    } else {
-        load::<Value>(&source.values, values, place.first, len, spec.config);
+    #[unroll]
+    for item in 0..config.items_per_thread {
+        values[item as usize] =
+            Value::cast_from(tile_first + (own_place(config) + comptime!(item * lanes)) as usize);
     }
 }
 

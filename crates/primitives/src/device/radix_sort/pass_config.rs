@@ -13,8 +13,6 @@ pub(super) struct PassConfig {
     pub blocks_per_multiprocessor: u32,
     /// The earlier tiles that a thread asks at once.
     pub look_back: u32,
-    /// Whether a tile is fetched into the L2 cache as soon as it is drawn.
-    pub prefetch: bool,
     /// Whether the sort may stop after a few leading digits and finish in shared memory.
     pub finish_in_tiles: bool,
 }
@@ -23,26 +21,26 @@ impl Config for PassConfig {
     const KERNEL: &str = "radix_sort";
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let pair = problem.element.size() + problem.second.map_or(0, |value| value.size());
-        let fitting = (128 / pair.max(8)).max(2) as u32;
-        let (warps, items) = match problem.size_class {
-            ..=18 => (16, 4),
-            20 => (16, 8),
-            _ => (16, 16),
+        let pair = (problem.element.size() + problem.second.map_or(0, |value| value.size())) as u32;
+        // Large sorts want one block with as large a tile as its registers hold: the longer the
+        // runs that go to one bin, the fewer sectors are written in parts.
+        let (warps, items, blocks) = match problem.size_class {
+            ..=18 => (12, 4, 2),
+            20 => (16, 8, 2),
+            22 => (16, 16, 2),
+            _ if problem.second.is_some() => (16, 256 / pair.max(8), 1),
+            _ => (32, 96 / pair.max(4), 1),
         };
+        let items = if blocks == 1 { items } else { items.min(128 / pair.max(8)) };
         let sized = |(warps, blocks_per_multiprocessor)| Self {
             threads_per_block: tiling::threads_of(warps, device),
-            items_per_thread: fitting.min(items),
+            items_per_thread: items.max(2),
             blocks_per_multiprocessor,
-            look_back: 8,
-            prefetch: true,
+            look_back: 4,
             finish_in_tiles: problem.size_class >= 20,
         };
-        let preferred = [(warps, 2), (warps, 1), (8, 1)]
-            .map(sized)
-            .into_iter()
-            .find(|config| config.check(device, problem).is_ok());
-        preferred.unwrap_or(sized((4, 1)))
+        let mut preferred = [(warps, blocks), (warps, 1), (16, 1), (8, 1)].map(sized).into_iter();
+        preferred.find(|config| config.check(device, problem).is_ok()).unwrap_or(sized((4, 1)))
     }
 
     fn candidates(device: &Capabilities, problem: &Problem) -> Vec<Self> {
@@ -59,20 +57,18 @@ impl Config for PassConfig {
             (32, 8, 1),
         ];
         let large = [
-            (8, 24, 4),
-            (8, 32, 3),
-            (8, 48, 2),
-            (12, 16, 3),
-            (12, 24, 2),
             (12, 32, 2),
             (16, 12, 2),
             (16, 16, 2),
             (16, 24, 2),
+            (16, 16, 1),
             (16, 24, 1),
             (16, 32, 1),
-            (16, 48, 1),
+            (24, 24, 1),
+            (24, 32, 1),
             (32, 12, 1),
             (32, 16, 1),
+            (32, 20, 1),
             (32, 24, 1),
         ];
         let shapes: &[_] = if problem.size_class <= 20 { &small } else { &large };

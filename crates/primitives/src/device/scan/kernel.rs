@@ -9,6 +9,7 @@ use crate::operator::{Operator, Rule};
 use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::ElementType;
+use warpsmith_runtime::kernel::memory::prefetch_range;
 use warpsmith_runtime::kernel::{
     Length, Literal, Slot, block_index, from_value, lanes, place_in_group, to_value, warp_index,
 };
@@ -35,6 +36,7 @@ pub(super) struct Spec {
     pub stage: Stage,
     pub threads: u32,
     pub layout: Layout,
+    pub prefetch_len: usize,
 }
 
 impl Spec {
@@ -89,7 +91,8 @@ pub(super) fn scan_tiles(
         prepare::<Value>(&*mailbox);
     }
     let tile_first = block_index() * comptime!(spec.tile_len() as usize);
-    let tile_len = items_from(length.get(), tile_first, comptime!(spec.tile_len()));
+    let input_len = length.get();
+    let tile_len = items_from(input_len, tile_first, comptime!(spec.tile_len()));
     let warp_place = warp_index() * comptime!(layout.items());
     let first = tile_first + warp_place as usize;
     let len = share(tile_len, warp_place, comptime!(layout.items()));
@@ -106,6 +109,18 @@ pub(super) fn scan_tiles(
         initial,
         spec,
     };
+
+    if comptime!(spec.prefetch_len != 0) {
+        // Keeps device memory busy while this block, and later that one, waits for its prefix.
+        let ahead = tile_first + spec.prefetch_len;
+        if UNIT_POS_X == comptime!(spec.threads - 1) {
+            prefetch_range::<Input>(
+                input,
+                ahead,
+                items_from(input_len, ahead, comptime!(spec.tile_len())),
+            );
+        }
+    }
 
     let mut before_run = Sequence::<Fold<Value>>::new();
     let mut warp_total = Fold::<Value>::empty();

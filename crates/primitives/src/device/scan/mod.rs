@@ -104,6 +104,7 @@ fn launch(device: &Device, input: &RawBuffer, output: &RawBuffer, options: &Opti
         inclusive: options.inclusive,
         has_rows: rows > 1,
         stage: Stage::Alone,
+        prefetch_len: config.prefetch_kib as usize * 1024 / input.element().size(),
         threads: config.threads_per_block,
         layout: Layout { width: lanes, runs: config.runs_per_thread, run_len },
     };
@@ -144,32 +145,47 @@ fn launch(device: &Device, input: &RawBuffer, output: &RawBuffer, options: &Opti
 struct ScanConfig {
     threads_per_block: u32,
     runs_per_thread: u32,
+    /// Each block fetches the input this far ahead into the L2 cache; 0 for none.
+    prefetch_kib: u32,
 }
 
 impl Config for ScanConfig {
     const KERNEL: &str = "scan";
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let runs = match problem.size_class {
-            ..=16 => 2,
-            18..=20 => 4,
-            _ => 8,
+        let (warps, runs) = match problem.size_class {
+            ..=16 => (8, 2),
+            18..=20 => (8, 4),
+            22 => (8, 8),
+            _ => (16, 12),
         };
-        let widest = problem.second.map_or(0, |output| output.size());
+        // Narrow items unpack to more code for each run, and wide ones keep a larger prefix for it.
+        let most_runs = match problem.second.map_or(0, |output| output.size()) {
+            ..=2 => 8,
+            size => (64 / size.max(4)) as u32,
+        };
         Self {
-            threads_per_block: tiling::threads_of(8, device),
-            runs_per_thread: (runs * 8 / widest.max(8) as u32).max(1),
+            threads_per_block: tiling::threads_of(warps, device),
+            runs_per_thread: most_runs.min(runs),
+            prefetch_kib: if problem.size_class >= 22 { 48 * device.multiprocessors } else { 0 },
         }
     }
 
-    fn candidates(device: &Capabilities, _: &Problem) -> Vec<Self> {
-        let threads = [4, 8, 12, 16].map(|warps| warps * device.lanes).into_iter();
-        threads
-            .flat_map(|threads_per_block| {
-                [1, 2, 4, 6, 8, 12, 16]
-                    .map(|runs_per_thread| Self { threads_per_block, runs_per_thread })
-            })
-            .collect()
+    fn candidates(device: &Capabilities, problem: &Problem) -> Vec<Self> {
+        let is_large = problem.size_class >= 22;
+        let runs: &[u32] = if is_large { &[4, 8, 12, 16] } else { &[1, 2, 4, 8] };
+        let distances: &[u32] = if is_large { &[32, 48] } else { &[0] };
+        let mut candidates = Vec::new();
+        for threads_per_block in [4, 8, 16].map(|warps| warps * device.lanes) {
+            for &runs_per_thread in runs {
+                candidates.extend(distances.iter().map(|kib| Self {
+                    threads_per_block,
+                    runs_per_thread,
+                    prefetch_kib: kib * device.multiprocessors,
+                }));
+            }
+        }
+        candidates
     }
 
     fn check(&self, device: &Capabilities, problem: &Problem) -> Result<(), String> {
