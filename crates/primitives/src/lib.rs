@@ -5,6 +5,10 @@
 //! - The device-wide calls, [`Primitives`], which run blocks over whole buffers.
 
 #![allow(
+    clippy::collapsible_if,
+    reason = "`#[cube]` code nests run-time tests in compile-time ones"
+)]
+#![allow(
     clippy::manual_div_ceil,
     clippy::manual_is_multiple_of,
     reason = "`#[cube]` code has neither method"

@@ -60,7 +60,7 @@ fn sums_of_four(items: &mut [u32], totals: &mut [u32], #[comptime] _block: Block
     let item = items[UNIT_POS_X as usize];
     items[UNIT_POS_X as usize] = warp::inclusive_scan::<u32>(item, lane() % 4, 4u32, Operator::SUM);
     let total = warp::reduce::<u32>(item, 3u32, 4u32, Operator::SUM);
-    if lane() % 4 == 0 {
+    if lane() & 3 == 0 {
         totals[UNIT_POS_X as usize / 4] = total.value;
     }
 }
