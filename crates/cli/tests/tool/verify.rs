@@ -43,12 +43,15 @@ fn scan() {
 
 #[test]
 fn radix_sort() {
-    passes_but_for("radix_sort", &["16777221 u64", "33554439 u32", "4400000001 u8"]);
+    passes_but_for(
+        "radix_sort",
+        &["16777221 u64", "33554439 f32", "33554439 u32", "4400000001 u8"],
+    );
 }
 
 #[test]
 fn argsort() {
-    passes_but_for("argsort", &["33554439 f32"]);
+    passes_but_for("argsort", &["128256 f32", "33554439 f32"]);
 }
 
 #[test]

@@ -40,7 +40,11 @@ impl Suite for Argsort {
                     format!("{shape} type=f32 distribution=extremes order=descending")
                 }),
             )
-            .verify(["n=1001,40001 begin_bit=3 end_bit=3,all", "n=2^20+3,2^25+7 type=f32"])
+            .verify([
+                "n=1001,40001 begin_bit=3 end_bit=3,all",
+                "n=2^20+3,2^25+7 type=f32",
+                "n=128256 rows=300 type=f32",
+            ])
     }
 
     fn prepare(&self, case: &Case, setup: &mut Setup) -> Result<Trial> {

@@ -45,6 +45,8 @@ impl Suite for RadixSort {
                 "n=1001,40001 type=i64,f32 begin_bit=3 order=descending",
                 "n=1001,40001 type=f16,f32 float_order=bits distribution=extremes",
                 "n=2^20+3,2^25+7 value_type=none,u32",
+                "n=2^25+7 value_type=u32 distribution=low_entropy,sorted,few_values,zipf,all_equal",
+                "n=2^25+7 type=f32 distribution=uniform,extremes order=descending in_place=yes",
                 "n=2^24+5 type=u64 distribution=uniform,narrow",
                 HUGE,
             ])
