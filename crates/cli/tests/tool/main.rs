@@ -68,7 +68,7 @@ impl Folder {
         let output = self.command(&format!("{words} --json-out rows.json")).output().unwrap();
         let printed =
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        let notable: Vec<_> = printed.lines().filter(|line| !line.ends_with("passed")).collect();
+        let notable: Vec<_> = printed.lines().filter(|line| !line.contains(" passed")).collect();
         assert!(output.status.success(), "{}", notable.join("\n"));
         let results: serde_json::Value = serde_json::from_slice(&self.read("rows.json")).unwrap();
         results["rows"].as_array().unwrap().clone()
