@@ -1,0 +1,68 @@
+//! What calls cost the host: the first of each kind, and each later one beside a bare CUDA launch.
+//!
+//! Run it with `WARPSMITH_CACHE` naming an empty folder to time compiling, and again to time the
+//! disk cache.
+
+use std::error::Error;
+use std::ptr::null_mut;
+use std::time::{Duration, Instant};
+use warpsmith::cubecl::{self, prelude::*};
+use warpsmith::cudarc::driver::result::{launch_kernel, module};
+use warpsmith::{Device, Primitives, Sum};
+
+type Call<'a> = &'a dyn Fn() -> Result<(), Box<dyn Error>>;
+
+#[cube]
+fn doubled(item: u32) -> u32 {
+    item * 2
+}
+
+/// The median over batches, each short enough that the driver's queue never fills.
+fn host_time(device: &Device, call: Call) -> Result<Duration, Box<dyn Error>> {
+    const BATCH: u32 = 50;
+    let mut times = Vec::new();
+    for _ in 0..101 {
+        device.sync()?;
+        let start = Instant::now();
+        (0..BATCH).try_for_each(|_| call())?;
+        times.push(start.elapsed() / BATCH);
+    }
+    times.sort();
+    Ok(times[times.len() / 2])
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let device = Device::new()?;
+    let (_, stream) = device.cuda_stream().ok_or("this compares with CUDA's own launch")?;
+    let large = device.upload(&(0..1u32 << 24).map(u32::reverse_bits).collect::<Vec<_>>())?;
+    let (output, total) = (device.alloc::<u32>(large.len())?, device.alloc::<u32>(1)?);
+    let (small, small_output) = (large.slice(..4096)?, output.slice(..4096)?);
+
+    let ptx = c".version 7.0\n.target sm_75\n.address_size 64\n.entry nothing() { ret; }";
+    // SAFETY: the text is a whole module, and the device made its context current on this thread.
+    let nothing = unsafe {
+        module::get_function(module::load_data(ptx.as_ptr().cast())?, c"nothing".into())?
+    };
+    // SAFETY: the kernel has no parameters, and the stream lives as long as the device.
+    let bare = || {
+        Ok(unsafe {
+            launch_kernel(nothing, (1, 1, 1), (32, 1, 1), 0, stream, &mut [null_mut(); 0])?
+        })
+    };
+
+    let calls: [(&str, Call); 6] = [
+        ("bare launch", &bare),
+        ("transform 4096", &|| Ok(device.transform(&small, &small_output, doubled::expand)?)),
+        ("reduce 4096", &|| Ok(device.reduce(&small, &total, Sum)?)),
+        ("scan 4096", &|| Ok(device.inclusive_scan(&small, &small_output, Sum)?)),
+        ("sort 4096", &|| Ok(device.sort(&small, &small_output)?)),
+        ("sort 2^24 (11 launches)", &|| Ok(device.sort(&large, &output)?)),
+    ];
+    println!("{:<24} {:>12} {:>12}", "call", "first", "later");
+    for (name, call) in calls {
+        let start = Instant::now();
+        call()?;
+        println!("{name:<24} {:>12.2?} {:>12.2?}", start.elapsed(), host_time(&device, call)?);
+    }
+    Ok(())
+}
