@@ -67,8 +67,10 @@ impl Prepared {
     }
 
     /// Runs the operation once, unchecked, and returns its outputs by name.
-    pub fn run(&self) -> Result<Vec<(String, HostArray)>> {
+    pub fn run(self) -> Result<Vec<(String, HostArray)>> {
         self.call_on(&self.device)?;
+        // These hold the inputs, whose host memory the outputs are about to need.
+        drop((self.inputs, self.reference, self.peer, self.call));
         let outputs = self.outputs.iter();
         outputs.map(|(out, _)| Ok((out.name.clone(), out.download(&self.device)?))).collect()
     }
