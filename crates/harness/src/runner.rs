@@ -105,7 +105,7 @@ impl Runner<'_> {
             }
             other => other?,
         };
-        (row.work, row.scratch_bytes) = (Some(prepared.work), Some(self.device.scratch_bytes()));
+        (row.work, row.scratch_bytes) = (Some(prepared.work()?), Some(self.device.scratch_bytes()));
         if fault.is_some() {
             (row.status, row.message, *exit) = (Status::Wrong, fault, Exit::Wrong);
         } else if self.verifies {

@@ -27,13 +27,13 @@ const FLAGS: [&str; 9] = [
 
 /// One small translation unit.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Unit {
+pub struct Unit {
     /// The vendor's name for what it calls.
-    pub name: String,
+    pub(crate) name: String,
     /// Names and contents; the first is compiled, and includes the others.
-    pub files: [(&'static str, &'static str); 2],
+    pub(crate) files: [(&'static str, &'static str); 2],
     /// Each is `NAME=value`.
-    pub macros: Vec<String>,
+    pub(crate) macros: Vec<String>,
 }
 
 pub(crate) struct Builder {

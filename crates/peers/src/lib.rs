@@ -7,4 +7,5 @@ mod builder;
 pub mod cub;
 mod toolkit;
 
+pub use builder::Unit;
 pub use toolkit::Toolkit;

@@ -1,12 +1,16 @@
 //! The common calls, one line each.
 
-use crate::{ArgReduce, Operator, RadixSort, Reduce, Scan, Transform};
+use crate::{
+    ArgReduce, Operator, Predicate, RadixSort, Reduce, RunLength, Scan, Select, Transform,
+};
+use crate::{BinarySearch, Keys, Segments, Sink, Source};
 use cubecl::prelude::{NativeExpand, Scope};
 use warpsmith_runtime::{Buffer, Device, Element, Result};
 
 /// The device-wide algorithms with their default options, as methods of [`Device`].
 ///
 /// Each queues its work and returns. An output may be the input itself, except for reductions.
+/// Where a call takes a [`Source`] or a [`Sink`], a reference to a buffer will do.
 ///
 /// ```
 /// use warpsmith_primitives::{Primitives, Sum};
@@ -28,8 +32,8 @@ pub trait Primitives {
     /// Applies the `#[cube]` function named as `map::expand` to every item; see [`Transform`].
     fn transform<In: Element, Out: Element, F>(
         &self,
-        input: &Buffer<In>,
-        output: &Buffer<Out>,
+        input: impl Into<Source<In>>,
+        output: impl Into<Sink<Out>>,
         map: F,
     ) -> Result
     where
@@ -38,11 +42,20 @@ pub trait Primitives {
         Transform::new(map).run(self.device(), input, output)
     }
 
+    /// Writes each item of `input` to `output`: a copy, fill, gather or scatter, as the two say.
+    fn evaluate<T: Element>(
+        &self,
+        input: impl Into<Source<T>>,
+        output: impl Into<Sink<T>>,
+    ) -> Result {
+        crate::device::evaluate(self.device(), &input.into().raw, &output.into().raw)
+    }
+
     /// Folds all items into the one of `output`; see [`Reduce`].
     fn reduce<In: Element, Out: Element>(
         &self,
-        input: &Buffer<In>,
-        output: &Buffer<Out>,
+        input: impl Into<Source<In>>,
+        output: impl Into<Sink<Out>>,
         operator: impl Into<Operator<Out::Value>>,
     ) -> Result {
         Reduce::new(operator).run(self.device(), input, output)
@@ -51,8 +64,8 @@ pub trait Primitives {
     /// The index of the least item; see [`ArgReduce`].
     fn argmin<In: Element, Index: Element>(
         &self,
-        input: &Buffer<In>,
-        index: &Buffer<Index>,
+        input: impl Into<Source<In>>,
+        index: impl Into<Sink<Index>>,
     ) -> Result {
         ArgReduce::min().run(self.device(), input, index)
     }
@@ -60,8 +73,8 @@ pub trait Primitives {
     /// The index of the greatest item; see [`ArgReduce`].
     fn argmax<In: Element, Index: Element>(
         &self,
-        input: &Buffer<In>,
-        index: &Buffer<Index>,
+        input: impl Into<Source<In>>,
+        index: impl Into<Sink<Index>>,
     ) -> Result {
         ArgReduce::max().run(self.device(), input, index)
     }
@@ -69,8 +82,8 @@ pub trait Primitives {
     /// For each item, the fold up to and including it; see [`Scan`].
     fn inclusive_scan<In: Element, Out: Element>(
         &self,
-        input: &Buffer<In>,
-        output: &Buffer<Out>,
+        input: impl Into<Source<In>>,
+        output: impl Into<Sink<Out>>,
         operator: impl Into<Operator<Out::Value>>,
     ) -> Result {
         Scan::inclusive(operator).run(self.device(), input, output)
@@ -79,11 +92,64 @@ pub trait Primitives {
     /// For each item, the fold of those before it; see [`Scan`].
     fn exclusive_scan<In: Element, Out: Element>(
         &self,
-        input: &Buffer<In>,
-        output: &Buffer<Out>,
+        input: impl Into<Source<In>>,
+        output: impl Into<Sink<Out>>,
         operator: impl Into<Operator<Out::Value>>,
     ) -> Result {
         Scan::exclusive(operator).run(self.device(), input, output)
+    }
+
+    /// Folds each segment into one item of `output`; see [`Reduce`].
+    fn segmented_reduce<In: Element, Out: Element>(
+        &self,
+        input: impl Into<Source<In>>,
+        segments: &Segments,
+        output: impl Into<Sink<Out>>,
+        operator: impl Into<Operator<Out::Value>>,
+    ) -> Result {
+        Reduce::new(operator).run_segmented(self.device(), input, segments, output)
+    }
+
+    /// The items of which `predicate` holds, and their `count`; see [`Select`].
+    fn select<T: Element, Count: Element>(
+        &self,
+        items: impl Into<Source<T>>,
+        selected: impl Into<Sink<T>>,
+        count: impl Into<Sink<Count>>,
+        predicate: Predicate<T>,
+    ) -> Result {
+        Select::matching(predicate).run(self.device(), items, selected, count)
+    }
+
+    /// The first of each run of equal items, and their `count`; see [`Select`].
+    fn unique<T: Element, Count: Element>(
+        &self,
+        items: impl Into<Source<T>>,
+        firsts: impl Into<Sink<T>>,
+        count: impl Into<Sink<Count>>,
+    ) -> Result {
+        Select::unique().run(self.device(), items, firsts, count)
+    }
+
+    /// The first item and the length of each run of equal items, and their `count`; see [`RunLength`].
+    fn run_length_encode<T: Element, Length: Element, Count: Element>(
+        &self,
+        items: impl Into<Keys<T>>,
+        values: impl Into<Sink<T>>,
+        lengths: impl Into<Sink<Length>>,
+        count: impl Into<Sink<Count>>,
+    ) -> Result {
+        RunLength::encode(self.device(), items, values, lengths, count)
+    }
+
+    /// For each needle, the first item of an ascending `haystack` that is not less; see [`BinarySearch`].
+    fn lower_bounds<T: Element, Index: Element>(
+        &self,
+        haystack: impl Into<Source<T>>,
+        needles: impl Into<Source<T>>,
+        indices: impl Into<Sink<Index>>,
+    ) -> Result {
+        BinarySearch::new().lower_bounds(self.device(), haystack, needles, indices)
     }
 
     /// Sorts in ascending order; see [`RadixSort`].

@@ -63,6 +63,11 @@ impl<V: CubePrimitive> Operator<V> {
         Rule::Custom { function: Function::binary(function), commutes: false }.on()
     }
 
+    /// `first - then` on numbers; integers wrap. It is not associative, and so only for differences.
+    pub fn minus() -> Self {
+        Self::new(subtract::expand::<V>)
+    }
+
     /// Promises that the order of the operands does not matter, which makes reductions cheaper.
     pub fn commutative(self) -> Self {
         match self.rule {
@@ -169,6 +174,33 @@ pub fn combine<V: CubePrimitive>(first: V, then: V, #[comptime] operator: Operat
     })
 }
 
+#[cube]
+pub(crate) fn subtract<V: CubePrimitive>(first: V, then: V) -> V {
+    intrinsic!(|scope| {
+        let element = V::Scalar::elem_type(scope);
+        scope.register_type::<Number>(element);
+        scope.register_type::<Unsigned>(if element.is_float() {
+            element
+        } else {
+            unsigned(element.size())
+        });
+        wrapping_subtract::expand(
+            scope,
+            first.read_value(scope).into(),
+            then.read_value(scope).into(),
+        )
+        .expand
+        .into()
+    })
+}
+
+#[cube]
+fn wrapping_subtract(first: Number, then: Number) -> Number {
+    reinterpret::<Unsigned, Number>(
+        reinterpret::<Number, Unsigned>(first) - reinterpret::<Number, Unsigned>(then),
+    )
+}
+
 define_scalar!(Number);
 define_scalar!(Unsigned);
 
@@ -198,11 +230,8 @@ fn extreme(first: Number, then: Number, #[comptime] least: bool) -> Number {
 #[cube]
 fn float_extreme(first: Number, then: Number, #[comptime] least: bool) -> Number {
     let size = size_of_type::<Number>();
-    let is_single = comptime!(size == 4);
-    let has_instruction = has_ptx(80u32);
-    if comptime!(is_single && has_instruction) {
-        let (first, then) = (f32::cast_from(first), f32::cast_from(then));
-        Number::cast_from(extreme_or_nan(first, then, least))
+    if has_ptx(80u32) {
+        extreme_or_nan::<Number>(first, then, least)
     } else {
         // Compared as integers, since shader compilers may assume that there are no NaNs.
         let first_rank = float_rank(Unsigned::reinterpret(first), size, least);

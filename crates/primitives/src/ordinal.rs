@@ -45,3 +45,15 @@ pub(crate) fn float_in_order<W: Int>(bits: W, #[comptime] element: ElementType) 
     let all = all_bits::<W>(element);
     select(is_nan::<W>(bits, element), all, select(bits > sign, bits ^ all, bits | sign))
 }
+
+/// The place of a number, or `bool`, in ascending order.
+#[cube]
+pub(crate) fn in_order<W: Int>(bits: W, #[comptime] element: ElementType) -> W {
+    if comptime!(element.is_float()) {
+        float_in_order::<W>(bits, element)
+    } else if comptime!(element.is_signed_integer()) {
+        bits ^ sign_bit::<W>(element)
+    } else {
+        bits
+    }
+}

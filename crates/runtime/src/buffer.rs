@@ -1,6 +1,7 @@
 //! Handles to device memory.
 
 use crate::backend::Allocation;
+use crate::kernel::Extent;
 use crate::{Element, ElementType, Result, require};
 use std::ops::{Bound, Deref, Range, RangeBounds};
 use std::{fmt, marker::PhantomData, sync::Arc};
@@ -98,6 +99,11 @@ impl RawBuffer {
     /// The count given to [`Buffer::with_count`].
     pub fn count(&self) -> Option<&RawBuffer> {
         self.count.as_deref()
+    }
+
+    /// Its length and count, as a kernel takes them.
+    pub fn extent(&self) -> Extent<'_> {
+        Extent { capacity: self.len, count: self.count() }
     }
 
     /// The typed handle, if the items are `T`s.

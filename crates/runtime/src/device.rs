@@ -2,10 +2,12 @@
 
 use crate::backend::{Backend, cuda};
 use crate::kernel::Fault;
+use crate::launch::KernelKey;
 use crate::scratch::Pool;
 use crate::tuning::Chooser;
 use crate::{Buffer, Capabilities, DeviceInfo, Element, ElementType, Error, RawBuffer, Result};
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -25,6 +27,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub struct Device {
     pub(crate) queue: Arc<Queue>,
     pub(crate) chooser: Arc<Chooser>,
+    /// If set, launches only note their kernels here; see [`Device::compile_together`].
+    pub(crate) wanted: Option<Arc<Mutex<Vec<KernelKey>>>>,
     capabilities: Capabilities,
 }
 
@@ -37,6 +41,8 @@ pub(crate) struct Queue {
     pub status: RawBuffer,
     /// Set once a kernel that can fault was queued, so that others never pay for reading `status`.
     pub may_fault: AtomicBool,
+    /// The hashes of the keys that [`Device::compile_together`] has seen.
+    pub compiled_together: Mutex<FxHashSet<u64>>,
 }
 
 impl Device {
@@ -52,9 +58,15 @@ impl Device {
         capabilities: Capabilities,
     ) -> Result<Self> {
         let status = RawBuffer::new(backend.alloc_zeroed_word()?, ElementType::U32, 1);
-        let queue =
-            Queue { backend, info, pool: Mutex::default(), status, may_fault: false.into() };
-        Ok(Self { queue: Arc::new(queue), chooser, capabilities })
+        let queue = Queue {
+            backend,
+            info,
+            pool: Mutex::default(),
+            status,
+            may_fault: false.into(),
+            compiled_together: Mutex::default(),
+        };
+        Ok(Self { queue: Arc::new(queue), chooser, wanted: None, capabilities })
     }
 
     /// Another stream on the same GPU, with scratch memory of its own.

@@ -100,6 +100,11 @@ impl ElementType {
         Self::I32, Self::I64, Self::I128, Self::F16, Self::BF16, Self::F32, Self::F64,
     ];
 
+    pub(crate) fn records() -> impl Iterator<Item = Self> {
+        let records = Field::ALL.into_iter().flat_map(|f| [2, 4, 8].map(|n| Self::Record(f, n)));
+        records.filter(|record| record.size() <= 32)
+    }
+
     /// The size of one item in bytes, always a power of two.
     pub const fn size(self) -> usize {
         match self {
@@ -120,6 +125,11 @@ impl ElementType {
     /// Whether this is a signed integer.
     pub const fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::I128)
+    }
+
+    /// Whether this is an integer of up to 64 bits.
+    pub const fn is_integer(self) -> bool {
+        self.is_number() && !self.is_float()
     }
 
     /// Whether kernels can do arithmetic on it: integers of up to 64 bits, and floats.
@@ -178,8 +188,7 @@ impl FromStr for ElementType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let records = Field::ALL.iter().flat_map(|&f| [2, 4, 8].map(|n| Self::Record(f, n)));
-        let mut known = Self::SCALARS.into_iter().chain(records.filter(|r| r.size() <= 32));
+        let mut known = Self::SCALARS.into_iter().chain(Self::records());
         known.find(|ty| ty.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
             let scalars = Self::SCALARS.map(|ty| ty.to_string()).join(", ");
             Error::InvalidArgument(format!(

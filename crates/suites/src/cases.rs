@@ -10,6 +10,12 @@ pub(crate) const IRREGULAR: Group = Group { name: "irregular", goal: 6.0 };
 /// The types that kernels do arithmetic on, as a factor.
 pub(crate) const NUMBERS: &str = "type=u8|u16|u32|u64|i8|i16|i32|i64|f16|bf16|f32|f64";
 
+/// One type of each size and kind, as a factor, for operations that only compare or move items.
+pub(crate) const SOME_NUMBERS: &str = "type=u8|f16|i32|f64";
+
+/// A size of each class that `tune` tells apart from its neighbours in practice.
+pub(crate) const TUNED_SIZES: &str = "n=2^12,2^16,2^20,2^22,2^24,2^27";
+
 /// Several tiles and a part of one, on any device.
 pub(crate) const SEVERAL_TILES: &str = "n=2^16+77";
 

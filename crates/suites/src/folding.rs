@@ -1,10 +1,18 @@
 //! The options that reductions and scans share.
 
 use crate::items::Items;
-use crate::reference::{Folds, Number};
+use crate::reference::{Folds, Number, Parts};
 use warpsmith::{Element, ElementType, Max, Min, Result, Sum, require};
 use warpsmith_harness::{Axis, Case, Setup};
-use warpsmith_peers::cub::{Initial, Operator};
+use warpsmith_peers::cub::Call;
+
+/// The operators that the tool has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Sum,
+    Min,
+    Max,
+}
 
 /// Inputs with wider outputs, as a factor.
 pub(crate) const WIDENED: &str = "type=bool out_type=wide|u8 out_type=wide|i32 out_type=wide\
@@ -25,7 +33,8 @@ impl Folding {
         [
             Axis::choice("op", operators, "how items are combined"),
             Axis::element("out_type", "auto", "type of the results").or("auto").or("wide"),
-            Axis::real("initial", "none", "value folded in ahead of each row").or("none"),
+            Axis::real("initial", "none", "value folded in ahead of each row, segment or run")
+                .or("none"),
         ]
     }
 
@@ -35,7 +44,7 @@ impl Folding {
             "min" => Operator::Min,
             _ => Operator::Max,
         };
-        let output = match (case.word("out_type")?, items.element()) {
+        let output = match (case.word("out_type").unwrap_or("auto"), items.element()) {
             ("auto", ElementType::Bool) if operator == Operator::Sum => ElementType::I64,
             ("auto", input) => input,
             ("wide", input) => wide(input),
@@ -47,7 +56,7 @@ impl Folding {
         );
         let initial = case.real("initial").ok();
         let small_integers = case.is("distribution", "small_integers")
-            && setup.given("items").is_none()
+            && setup.given(items.name).is_none()
             && initial.is_none_or(|initial| initial.fract() == 0.0);
         let initial = initial.map(|initial| Number::parse(initial, output)).transpose()?;
         Ok(Self { operator, output, initial, small_integers })
@@ -64,8 +73,7 @@ impl Folding {
 
     /// The initial value as the library takes it.
     pub fn initial<Out: Element>(&self) -> Option<Out> {
-        let bytes = self.initial?.bits(self.output).to_le_bytes();
-        Some(bytemuck::checked::pod_read_unaligned(&bytes[..size_of::<Out>()]))
+        self.initial.map(Number::typed)
     }
 
     /// What each row starts from: the initial value, or else the operator's identity.
@@ -73,14 +81,25 @@ impl Folding {
         self.initial.unwrap_or_else(|| Number::identity(self.operator, self.output))
     }
 
-    /// [`start`](Self::start) as CUB takes it.
-    pub fn cub_start(&self) -> Initial {
-        (self.start().bits(self.output) as u64).to_le_bytes()
+    /// Gives CUB the operator, and the [start](Self::start) as its next number.
+    pub fn tell_cub(&self, call: Call) -> Call {
+        let functor = match self.operator {
+            Operator::Sum => "cuda::std::plus",
+            Operator::Min => "cuda::minimum",
+            Operator::Max => "cuda::maximum",
+        };
+        call.define("OPERATOR", functor).number(self.start().bits(self.output) as u64)
+    }
+
+    /// The library's reduction.
+    pub fn reduce<Out: Element>(&self) -> warpsmith::Reduce<Out> {
+        let reduce = warpsmith::Reduce::new(self.operator());
+        self.initial().into_iter().fold(reduce, warpsmith::Reduce::initial)
     }
 
     /// The reference for these items.
-    pub fn of(self, items: &Items) -> Folds {
-        Folds { folding: self, items: items.input.host.clone(), n: items.n }
+    pub fn of(self, items: &Items, parts: Parts) -> Folds {
+        Folds { folding: self, items: items.input.host.clone(), parts }
     }
 }
 

@@ -1,12 +1,14 @@
 //! The first input of an operation, and the axes that shape it.
 
+use crate::reference::Parts;
+use std::sync::Arc;
 use warpsmith::{ElementType, Error, RawBuffer, Result, require};
-use warpsmith_harness::{Axis, Case, Input, Setup};
-use warpsmith_peers::cub::{Algorithm, Call};
+use warpsmith_harness::{Axis, Case, Distribution, HostArray, Input, Setup};
 
 /// Items that are worked on along their last dimension.
 #[derive(Clone)]
 pub(crate) struct Items {
+    pub name: &'static str,
     pub input: Input,
     /// The length of each row.
     pub n: usize,
@@ -19,11 +21,51 @@ impl Items {
         [Axis::n("2^24"), Axis::item_type("u32"), Axis::distribution(), Axis::offset()]
     }
 
-    pub fn new(name: &str, case: &Case, setup: &mut Setup) -> Result<Self> {
+    pub fn new(name: &'static str, case: &Case, setup: &mut Setup) -> Result<Self> {
         let (n, rows) = (case.count("n")?, case.count("rows").unwrap_or(1));
         let shape = [rows, n];
         let shape = if rows == 1 { &shape[1..] } else { &shape };
-        Ok(Self { input: setup.random(name, case.element("type")?, shape)?, n, rows })
+        Ok(Self { name, input: setup.random(name, case.element("type")?, shape)?, n, rows })
+    }
+
+    /// One array of `n` items, of which `generate(element, seed)` makes all.
+    pub fn made(
+        name: &'static str,
+        case: &Case,
+        setup: &mut Setup,
+        generate: impl FnOnce(ElementType, u64) -> Result<HostArray>,
+    ) -> Result<Self> {
+        let (n, element) = (case.count("n")?, case.element("type")?);
+        let input = setup.input(name, element, &[n], |seed| generate(element, seed))?;
+        Ok(Self { name, input, n, rows: 1 })
+    }
+
+    /// The input `values`, which has an item of that type for each of these.
+    pub fn values(&self, element: ElementType, setup: &mut Setup) -> Result<Self> {
+        Ok(Self { name: "values", input: setup.random("values", element, self.shape())?, ..*self })
+    }
+
+    /// An input of flags, of which `share` are true unless the user gives them.
+    pub fn flags(&self, name: &str, share: f64, setup: &mut Setup) -> Result<Input> {
+        let element = setup.given(name).map_or(ElementType::Bool, |flags| flags.element());
+        setup.input(name, element, self.shape(), |seed| {
+            let draws = Distribution::Uniform.generate(ElementType::U16, self.shape(), seed)?;
+            HostArray::from_bits(element, self.shape(), |index| {
+                (draws.float(index) < share * 65_536.0).into()
+            })
+        })
+    }
+
+    pub fn host(&self) -> &HostArray {
+        &self.input.host
+    }
+
+    pub fn buffer(&self) -> RawBuffer {
+        self.input.buffer.clone()
+    }
+
+    pub fn rows(&self) -> Parts {
+        Parts::Rows { n: self.n, count: self.rows }
     }
 
     pub fn element(&self) -> ElementType {
@@ -43,16 +85,11 @@ impl Items {
         (self.rows != 1).then_some(self.n)
     }
 
-    /// The call that has CUB do the same to these items.
-    pub fn cub_call(&self, algorithm: Algorithm, output: ElementType) -> Call {
-        Call { algorithm, input: self.element(), output, len: self.len(), row_len: self.row_len() }
-    }
-
     /// The type of indices into a row that `out_type` names. Unless it does, `u32` where that is enough.
     pub fn index_type(&self, case: &Case) -> Result<ElementType> {
         use ElementType::{I64, U32, U64};
-        let named = match case.word("out_type")? {
-            "auto" if self.n <= 1 << 32 => U32,
+        let named = match case.word("out_type").unwrap_or("auto") {
+            "auto" if self.n < 1 << 32 => U32,
             "auto" | "wide" => U64,
             named => named.parse()?,
         };
@@ -68,6 +105,40 @@ pub(crate) fn inapplicable(setup: &Setup, why: String) -> Error {
     } else {
         Error::Unsupported(why)
     }
+}
+
+/// The axis values that items, and values that go with them, imply.
+pub(crate) fn axes_of_pairs(inputs: &[Arc<HostArray>], second_axis: &str) -> Result<String> {
+    let of_first =
+        inputs.iter().take(1).map(|first| format!("type={} n={}", first.element(), first.len()));
+    let of_second =
+        inputs.iter().skip(1).map(|second| format!(" {second_axis}={}", second.element()));
+    if let [first, second] = inputs {
+        require!(first.len() == second.len(), "{second:?} do not go item for item with {first:?}");
+    }
+    Ok(of_first.chain(of_second).collect())
+}
+
+/// The axis of [`Items::index_type`].
+pub(crate) fn index_axis() -> Axis {
+    Axis::element("out_type", "auto", "type of the results").or("auto").or("wide")
+}
+
+/// The axis `share`, from 0 to 1.
+pub(crate) fn share_axis() -> Axis {
+    Axis::real("share", "0.5", "share of the generated items that are picked")
+}
+
+/// The value of an axis that is a share.
+pub(crate) fn share(case: &Case, axis: &str) -> Result<f64> {
+    let share = case.real(axis)?;
+    require!((0.0..=1.0).contains(&share), "--{axis} is from 0 to 1, not {share}");
+    Ok(share)
+}
+
+/// The numbers as an array of integers.
+pub(crate) fn integers(element: ElementType, numbers: &[usize]) -> Result<HostArray> {
+    HostArray::from_bits(element, &[numbers.len()], |index| numbers[index] as u128)
 }
 
 pub(crate) fn rows_axis() -> Axis {

@@ -3,6 +3,7 @@
 //! To add an operation, write one file in `operations/` and name it in [`all`].
 
 mod cases;
+mod collectives;
 mod dispatch;
 mod folding;
 mod items;
@@ -10,7 +11,9 @@ mod operations;
 mod pairwise;
 mod peers;
 mod reference;
+mod segmenting;
 mod sorting;
+mod spans;
 
 pub use peers::Peers;
 
@@ -19,14 +22,34 @@ use warpsmith_harness::Suite;
 
 /// Every operation, in the order in which the tool lists them.
 pub fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
-    vec![
+    let peers = || peers.clone();
+    let device_wide: [Box<dyn Suite>; _] = [
         Box::new(DeviceMemory),
-        Box::new(Transform(peers.clone())),
-        Box::new(Reduce(peers.clone())),
-        Box::new(Scan(peers.clone())),
-        Box::new(RadixSort(peers.clone())),
-        Box::new(Argsort(peers.clone())),
-    ]
+        Box::new(ConfigDispatch(peers())),
+        Box::new(Transform(peers())),
+        Box::new(PredicateIterator(peers())),
+        Box::new(AdjacentDifference(peers())),
+        Box::new(BatchMemcpy(peers())),
+        Box::new(Reduce(peers())),
+        Box::new(SegmentedReduce(peers())),
+        Box::new(ReduceByKey(peers())),
+        Box::new(Scan(peers())),
+        Box::new(SegmentedScan(peers())),
+        Box::new(ScanByKey(peers())),
+        Box::new(Select(peers())),
+        Box::new(Partition(peers())),
+        Box::new(RunLengthEncode(peers())),
+        Box::new(Histogram(peers())),
+        Box::new(BinarySearch(peers())),
+        Box::new(Find(peers(), Quarry::Adjacent)),
+        Box::new(Find(peers(), Quarry::AnyKey)),
+        Box::new(Find(peers(), Quarry::FirstMatch)),
+        Box::new(Find(peers(), Quarry::LastMatch)),
+        Box::new(Find(peers(), Quarry::Run)),
+        Box::new(RadixSort(peers())),
+        Box::new(Argsort(peers())),
+    ];
+    device_wide.into_iter().chain(collectives::all(&peers())).collect()
 }
 
 #[cfg(test)]

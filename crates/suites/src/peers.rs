@@ -2,10 +2,12 @@
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use warpsmith::{Device, Error, RawBuffer, Result};
+use warpsmith::{Device, Error, Result};
 use warpsmith_harness::{Input, Peer};
+use warpsmith_peers::Unit;
 use warpsmith_peers::cub::{Call, Cub};
 
 /// The peers, each looked for when it is first needed. Clones share what was found.
@@ -16,8 +18,8 @@ pub struct Peers(Arc<Shared>);
 struct Shared {
     cccl: Option<PathBuf>,
     cub: OnceLock<Result<Cub>>,
-    /// The calls of cases that were prepared or rehearsed since the last compilation.
-    announced: Mutex<Vec<Call>>,
+    /// What the calls need of the cases that were prepared or rehearsed since the last compilation.
+    announced: Mutex<HashSet<Unit>>,
 }
 
 impl Peers {
@@ -36,37 +38,40 @@ impl Peers {
     ///
     /// Returns the outcome for each unit.
     pub fn compile_announced(&self, compute_capability: u32) -> Result<Vec<Result>> {
-        let calls = std::mem::take(&mut *self.0.announced.lock());
-        Ok(self.cub()?.compile(compute_capability, &calls))
+        let units = std::mem::take(&mut *self.0.announced.lock());
+        Ok(self.cub()?.compile(compute_capability, units))
     }
 
-    /// What a trial needs to make its peer, if it comes to that.
-    pub(crate) fn cub_call(
+    /// What a trial needs to make its peer, if it comes to that. `compared` are the inputs whose
+    /// values matter. The call's arrays and numbers are those of the trial's own call.
+    pub(crate) fn of(
         &self,
         call: Call,
-        inputs: &[&Input],
-        outputs: &[&RawBuffer],
+        compared: &[&Input],
     ) -> impl FnOnce(&Device) -> Result<Peer> + use<> {
-        self.0.announced.lock().push(call.clone());
-        let (peers, first) = (self.clone(), inputs[0].host.clone());
-        let inputs: Vec<_> = inputs.iter().map(|input| input.buffer.clone()).collect();
-        let outputs: Vec<_> = outputs.iter().map(|&output| output.clone()).collect();
+        self.0.announced.lock().extend(call.units().unwrap_or_default());
+        let peers = self.clone();
+        let compared: Vec<_> = compared.iter().map(|input| input.host.clone()).collect();
         move |device| {
             let absent = |why: &str| Error::Unavailable(why.into());
             let compute_capability = device.capabilities().ptx;
             let compute_capability =
                 compute_capability.ok_or_else(|| absent("CUB needs a CUDA device"))?;
-            if first.is_empty() {
-                return Err(absent("there are no items to give CUB"));
-            }
-            let is_nan = |index| first.float(index).is_nan();
-            if first.element().is_float() && (0..first.len()).into_par_iter().any(is_nan) {
-                return Err(absent("CUB treats NaNs differently"));
+            for items in compared {
+                if items.is_empty() {
+                    return Err(absent("there are no items to give CUB"));
+                }
+                let is_nan = |index| items.float(index).is_nan();
+                if items.element().is_float() && (0..items.len()).into_par_iter().any(is_nan) {
+                    return Err(absent("CUB treats NaNs differently"));
+                }
             }
             // A unit that fails says so again when its own case prepares it.
             peers.compile_announced(compute_capability)?;
             let cub = peers.cub()?;
-            let prepared = cub.prepare(device, &call, &inputs, &outputs)?;
+            // SAFETY: a peer is made only after our own call, which checks lengths and offsets, has
+            // taken the same arrays; and each output has room for all items.
+            let prepared = unsafe { cub.prepare(device, &call) }?;
             let scratch_bytes = prepared.scratch_bytes();
             let peer = Peer::new("CUB", &cub.toolkit().cccl_version, move || prepared.run());
             Ok(peer.scratch_bytes(scratch_bytes))

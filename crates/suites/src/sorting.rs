@@ -2,9 +2,9 @@
 
 use crate::items::Items;
 use crate::reference::KeyOrder;
-use warpsmith::{Device, Error, FloatOrder, Order, RadixSort, Result};
-use warpsmith_harness::{Axis, Case, Peer};
-use warpsmith_peers::cub::Ordering;
+use warpsmith::{ElementType, FloatOrder, Order, RadixSort, Result};
+use warpsmith_harness::{Axis, Case};
+use warpsmith_peers::cub::{Call, Operand, Shim};
 
 /// The types of keys, as a factor.
 pub(crate) const KEYS: &str = "type=bool|u8|u16|u32|u64|u128|i8|i16|i32|i64|i128|f16|bf16|f32|f64";
@@ -64,19 +64,34 @@ impl Sorting {
         self.row_len.into_iter().fold(sort, RadixSort::row_len)
     }
 
-    pub fn cub_ordering(&self) -> Ordering {
-        Ordering { descending: self.order.descending, bits: self.order.bits.clone() }
-    }
-
-    /// `make`, unless CUB has no such order.
-    pub fn peer<F>(&self, make: F) -> impl FnOnce(&Device) -> Result<Peer> + use<F>
-    where
-        F: FnOnce(&Device) -> Result<Peer>,
-    {
-        let floats_by_bits = self.order.floats_by_bits;
-        move |device| match floats_by_bits {
-            true => Err(Error::Unavailable("CUB does not tell -0 from +0".into())),
-            false => make(device),
+    /// CUB's sort of these keys into `sorted`, with values from one operand into another.
+    pub fn cub(&self, keys: &Items, sorted: Operand, values: Option<[Operand; 2]>) -> Call {
+        let KeyOrder { descending, bits, floats_by_bits } = self.order.clone();
+        let all =
+            if keys.element() == ElementType::Bool { 1 } else { 8 * keys.element().size() as u32 };
+        let (range, n) = (bits.clone().unwrap_or(0..all), keys.n);
+        let call = Call::new(Shim::SORT, keys.len());
+        let offsets = Operand::counts(call.count_type(), keys.rows + 1, move |row| row * n);
+        let mut call = call
+            .refused_if(floats_by_bits, "CUB does not tell -0 from +0")
+            .input(offsets)
+            .input(&keys.input.buffer)
+            .output(sorted)
+            .number(range.start.into())
+            .number(range.end.into())
+            .number(keys.rows as u64);
+        let what = if values.is_some() { "Pairs" } else { "Keys" };
+        let method = format!("Sort{what}{}", if descending { "Descending" } else { "" });
+        if let Some([values, sorted_values]) = values {
+            call = call.input(values).output(sorted_values).flag("PAIRS", true);
+        }
+        if self.row_len.is_none() {
+            return call.way(format!("DeviceRadixSort::{method}"), &[]);
+        }
+        let call = call.way(format!("DeviceSegmentedRadixSort::{method}"), &["SEGMENTS"]);
+        match bits {
+            None => call.way(format!("DeviceSegmentedSort::Stable{method}"), &["BY_SIZE"]),
+            Some(_) => call,
         }
     }
 }

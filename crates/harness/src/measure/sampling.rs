@@ -48,6 +48,8 @@ pub struct Stopwatch<'a> {
     pub cache: CacheState,
     /// Queued before each call, and not counted.
     pub restore: Option<Box<dyn Fn() -> Result + 'a>>,
+    /// Whether it is the queueing that is timed.
+    pub on_host_clock: bool,
 }
 
 impl Stopwatch<'_> {
@@ -77,6 +79,11 @@ impl Stopwatch<'_> {
         let steps = if self.restore.is_some() { 2 } else { 1 };
         let turns: Vec<_> =
             (0..contestants.len()).cycle().take(rounds * contestants.len()).collect();
+        if self.on_host_clock {
+            return turns.into_iter().try_for_each(|contestant| {
+                self.host_time(contestants[contestant]).map(|time| samples[contestant].push(time))
+            });
+        }
         for batch in turns.chunks(CALLS_PER_BATCH / steps) {
             let times = self.device.time_calls(batch.len() * steps, self.cache, |step| {
                 let restore = self.restore.as_deref().filter(|_| step % 2 == 0);
@@ -87,6 +94,14 @@ impl Stopwatch<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The microseconds that queueing takes, as the mean of a batch that starts on an idle stream.
+    fn host_time(&self, call: Contestant) -> Result<f64> {
+        self.device.sync()?;
+        let start = Instant::now();
+        (0..CALLS_PER_BATCH).try_for_each(|_| call())?;
+        Ok(start.elapsed().as_secs_f64() * 1e6 / CALLS_PER_BATCH as f64)
     }
 }
 

@@ -40,6 +40,12 @@ impl Guarded {
         })
     }
 
+    /// Leaves the first `len` items, in one dimension.
+    pub fn shorten(&mut self, len: usize) -> Result {
+        (self.items, self.shape) = (self.items.slice(..len)?, vec![len]);
+        Ok(())
+    }
+
     /// Sets every byte, of the items and of the bands.
     pub fn poison(&self, device: &Device, poison: u8) -> Result {
         device.fill_bytes(&self.whole, poison)

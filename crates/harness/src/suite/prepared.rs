@@ -2,7 +2,7 @@
 
 use super::guarded::Guarded;
 use super::setup::{INPUT_POISON, Source};
-use super::trial::{Call, Reference};
+use super::trial::{Call, Reference, Sizing};
 use super::{Case, Peer, Setup, Suite, Work};
 use crate::{Expected, HostArray, measure::Stopwatch};
 use std::{cell::LazyCell, sync::Arc};
@@ -25,7 +25,9 @@ pub struct Prepared {
     reference: Reference,
     peer: LazyPeer,
     pub(crate) call: Call,
-    pub(crate) work: Work,
+    work: Work,
+    sizing: Sizing,
+    on_host_clock: bool,
 }
 
 /// Compiles a case's kernels for `device` without making its data, and returns the configs chosen.
@@ -63,16 +65,45 @@ impl Prepared {
             peer: LazyCell::new(Box::new(move || (trial.peer)(&peer_device))),
             call: trial.call,
             work: trial.work,
+            sizing: trial.sizing,
+            on_host_clock: trial.on_host_clock,
         })
     }
 
     /// Runs the operation once, unchecked, and returns its outputs by name.
     pub fn run(self) -> Result<Vec<(String, HostArray)>> {
         self.call_on(&self.device)?;
+        let filled = self.filled_lengths()?;
         // These hold the inputs, whose host memory the outputs are about to need.
         drop((self.inputs, self.reference, self.peer, self.call));
-        let outputs = self.outputs.iter();
-        outputs.map(|(out, _)| Ok((out.name.clone(), out.download(&self.device)?))).collect()
+        let mut outputs: Vec<_> = self.outputs.into_iter().map(|(output, _)| output).collect();
+        if !filled.is_empty() {
+            outputs.pop();
+            outputs.iter_mut().zip(filled).try_for_each(|(output, len)| output.shorten(len))?;
+        }
+        outputs.iter().map(|out| Ok((out.name.clone(), out.download(&self.device)?))).collect()
+    }
+
+    /// The work of the case. Call the operation first.
+    pub(crate) fn work(&self) -> Result<Work> {
+        let filled = self.outputs.iter().zip(self.filled_lengths()?);
+        let written: usize = filled.map(|((out, _), len)| len * out.items.element().size()).sum();
+        let more = self.sizing.more_bytes.as_ref();
+        let more = more.map(|more| self.last_output().map(|last| more(&last))).transpose()?;
+        Ok(Work { bytes: self.work.bytes + written + more.unwrap_or(0), ..self.work })
+    }
+
+    /// How far the last call filled each output, if there are counts.
+    fn filled_lengths(&self) -> Result<Vec<usize>> {
+        let lengths = self.sizing.counts.iter().zip(&self.outputs).map(|(&count, (output, _))| {
+            Ok((self.last_output()?.bits(count) as usize).min(output.items.len()))
+        });
+        lengths.collect()
+    }
+
+    fn last_output(&self) -> Result<HostArray> {
+        require!(!self.outputs.is_empty(), "the operation has no output to take counts from");
+        self.outputs[self.outputs.len() - 1].0.download(&self.device)
     }
 
     /// Runs the operation on `device`, a twin of the one it was prepared on, and says what is wrong
@@ -102,7 +133,7 @@ impl Prepared {
     pub(crate) fn stopwatch(&self, cache: CacheState) -> Stopwatch<'_> {
         let in_place = self.outputs.iter().any(|(_, initial)| initial.is_some());
         let restore = in_place.then(|| Box::new(|| self.restore()) as _);
-        Stopwatch { device: &self.device, cache, restore }
+        Stopwatch { device: &self.device, cache, restore, on_host_clock: self.on_host_clock }
     }
 
     /// Queues putting back what calls in place overwrite.

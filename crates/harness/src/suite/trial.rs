@@ -1,6 +1,6 @@
 //! How to call an operation, its peer and its reference on one case's arrays.
 
-use crate::Expected;
+use crate::{Expected, HostArray};
 use serde::{Deserialize, Serialize};
 use std::{cell::LazyCell, sync::Arc};
 use warpsmith_runtime::{Device, Error, Result};
@@ -19,7 +19,19 @@ pub struct Trial {
     pub(super) call: Call,
     pub(super) reference: Reference,
     pub(super) peer: PeerMaker,
+    pub(super) sizing: Sizing,
+    pub(super) on_host_clock: bool,
 }
+
+/// What depends on the numbers in the last output.
+#[derive(Default)]
+pub(super) struct Sizing {
+    /// For each of the other outputs, which of those numbers is its length; or nothing.
+    pub counts: Vec<usize>,
+    pub more_bytes: Option<Box<MoreBytes>>,
+}
+
+type MoreBytes = dyn Fn(&HostArray) -> usize;
 
 /// The least that any implementation must do for a case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,7 +74,27 @@ impl Trial {
             call: Arc::new(call),
             reference: LazyCell::new(Box::new(reference)),
             peer: Box::new(|_| Err(Error::Unavailable("the operation has no peer".into()))),
+            sizing: Sizing::default(),
+            on_host_clock: false,
         }
+    }
+
+    /// Says that the last output holds counts, and that output `i` is filled only as far as count
+    /// number `counts[i]`. Those items are added to the work; `run` gives them, and not the counts.
+    pub fn counted_by(mut self, counts: impl Into<Vec<usize>>) -> Self {
+        self.sizing.counts = counts.into();
+        self
+    }
+
+    /// Adds bytes to the work that follow from the last output, as in a search that stops early.
+    pub fn more_bytes(mut self, of_last_output: impl Fn(&HostArray) -> usize + 'static) -> Self {
+        self.sizing.more_bytes = Some(Box::new(of_last_output));
+        self
+    }
+
+    /// Times how long the host takes to queue a call, in place of how long the device takes to run it.
+    pub fn on_host_clock(self) -> Self {
+        Self { on_host_clock: true, ..self }
     }
 
     /// Adds the peer, which is made only if it will be timed. An error is shown as the reason why

@@ -5,9 +5,8 @@
 
 mod call;
 mod prepared;
-mod units;
 
-pub use call::{Algorithm, Call, Initial, Operator, Ordering};
+pub use call::{Call, Operand, Shim, cpp_type};
 pub use prepared::Prepared;
 
 use crate::Toolkit;
@@ -17,7 +16,7 @@ use rayon::prelude::*;
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
-use warpsmith_runtime::{CacheState, Device, Error, RawBuffer, Result, cache_directory};
+use warpsmith_runtime::{CacheState, Device, Error, Result, cache_directory};
 
 /// Timed calls by which one of several ways is chosen.
 const TRIALS: usize = 5;
@@ -25,14 +24,14 @@ const TRIALS: usize = 5;
 /// The CUB of one toolkit and set of headers.
 ///
 /// ```no_run
-/// use warpsmith_peers::cub::{Algorithm, Call, Cub, Operator};
-/// use warpsmith_runtime::{Device, ElementType::U32};
+/// use warpsmith_peers::cub::{Call, Cub, Shim};
 ///
-/// let device = Device::open("cuda")?;
-/// let (items, sum) = (device.alloc_raw(U32, 1000)?, device.alloc_raw(U32, 1)?);
-/// let algorithm = Algorithm::Reduce(Operator::Sum, [0; 8]);
-/// let call = Call { algorithm, input: U32, output: U32, len: 1000, row_len: None };
-/// Cub::find(None)?.prepare(&device, &call, &[items], &[sum])?.run()?;
+/// let device = warpsmith_runtime::Device::open("cuda")?;
+/// let (items, sum) = (device.upload(&[1u32; 1000])?, device.alloc::<u32>(1)?);
+/// let call = Call::new(Shim::REDUCE, 1000).input(&*items).output(&*sum).number(0);
+/// let call = call.define("OPERATOR", "cuda::std::plus").way("DeviceReduce::Reduce", &[]);
+/// // SAFETY: there are that many items, and room for their sum.
+/// unsafe { Cub::find(None)?.prepare(&device, &call) }?.run()?;
 /// # Ok::<(), warpsmith_runtime::Error>(())
 /// ```
 pub struct Cub {
@@ -55,28 +54,24 @@ impl Cub {
         &self.builder.toolkit
     }
 
-    /// Compiles what `calls` need into the cache, on all cores. No GPU is needed.
-    ///
-    /// Returns the outcome for each unit. Calls that CUB has no way to make are passed over.
-    pub fn compile(&self, compute_capability: u32, calls: &[Call]) -> Vec<Result> {
-        let units: HashSet<Unit> = calls.iter().flat_map(units::candidates).flatten().collect();
+    /// Compiles [units](Call::units) into the cache, on all cores, and returns the outcome for each.
+    /// No GPU is needed.
+    pub fn compile(&self, compute_capability: u32, units: HashSet<Unit>) -> Vec<Result> {
         let units = Vec::from_iter(units).into_par_iter().with_max_len(1);
         units.map(|unit| self.builder.library(&unit, compute_capability).map(drop)).collect()
     }
 
-    /// Binds a call to buffers of a CUDA device, and allocates its scratch.
+    /// Binds a call to a CUDA device, and allocates its scratch.
     ///
     /// Where CUB has several ways, each is run, which overwrites the outputs, and the fastest is kept.
-    pub fn prepare(
-        &self,
-        device: &Device,
-        call: &Call,
-        inputs: &[RawBuffer],
-        outputs: &[RawBuffer],
-    ) -> Result<Prepared> {
+    ///
+    /// # Safety
+    ///
+    /// CUB checks nothing: the operands and numbers are those that the call's [`Shim`] asks for.
+    pub unsafe fn prepare(&self, device: &Device, call: &Call) -> Result<Prepared> {
         let compute_capability = device.capabilities().ptx.ok_or_else(needs_cuda)?;
-        let bound = Bound::new(device, call, inputs, outputs)?;
-        let candidates = units::candidates(call)?;
+        let candidates = call.units()?;
+        let bound = Bound::new(device, call)?;
         let contested = candidates.len() > 1;
         let tried = candidates.into_iter().map(|unit| {
             let library = self.builder.library(&unit, compute_capability)?;
@@ -85,7 +80,8 @@ impl Cub {
             Ok((time, prepared))
         });
         let time = |tried: &Result<(Duration, _)>| tried.as_ref().map_or(Duration::MAX, |t| t.0);
-        Ok(tried.min_by_key(time).expect("every call has a candidate")?.1)
+        let no_way = || Error::Unavailable("CUB has no such call".into());
+        Ok(tried.min_by_key(time).ok_or_else(no_way)??.1)
     }
 }
 

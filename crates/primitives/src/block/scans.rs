@@ -13,7 +13,7 @@ pub(crate) fn share(count: u32, first: u32, #[comptime] size: u32) -> u32 {
     u32::min(u32::max(count, first) - first, size)
 }
 
-/// Gives every thread the fold of the threads before it, and the total. One barrier.
+/// Gives each thread that takes part the fold of those before it, and every thread the total. One barrier.
 ///
 /// The first `count` of the block's `threads` take part; see [`warp::scan`] for the rest.
 #[cube]
@@ -25,10 +25,11 @@ pub fn scan<V: CubePrimitive>(
     #[comptime] operator: Operator<V>,
 ) -> Scanned<V> {
     let lanes = lanes();
-    let within =
-        warp::scan::<V>(own, share(count, warp_index() * lanes, lanes), lanes, segmented, operator);
+    let in_warp = select(count >= threads, lanes, share(count, warp_index() * lanes, lanes));
+    let within = warp::scan_lanes::<V>(own, in_warp, lanes, segmented, operator);
+    let warps = (count + lanes - 1) / lanes;
     let across =
-        scan_warps::<V>(within.total, (count + lanes - 1) / lanes, threads, segmented, operator);
+        across_warps::<V>(within.total, lane() + 1 == in_warp, warps, threads, segmented, operator);
     Scanned::<V> { before: across.before.then(within.before, operator), total: across.total }
 }
 
@@ -41,11 +42,77 @@ pub fn scan_warps<V: CubePrimitive>(
     #[comptime] segmented: bool,
     #[comptime] operator: Operator<V>,
 ) -> Scanned<V> {
+    across_warps::<V>(own, lane() == 0, count, threads, segmented, operator)
+}
+
+/// Scans the first `count` of a block's blocked `items` in place, from `initial` on, and gives every
+/// thread the fold of both. An exclusive scan leaves the first item arbitrary if `initial` is empty.
+/// One barrier.
+#[cube]
+pub fn scan_items<V: CubePrimitive>(
+    items: &mut Array<V>,
+    count: u32,
+    initial: Fold<V>,
+    #[comptime] inclusive: bool,
+    #[comptime] threads: u32,
+    #[comptime] operator: Operator<V>,
+) -> Fold<V> {
+    let each = items.len();
+    let holders = (count + comptime!(each as u32 - 1)) / comptime!(each as u32);
+    let own_count = own_items(count, comptime!(each as u32), threads);
+    let own = fold_items::<V>(&*items, own_count, operator);
+    let scanned = scan::<V>(own, holders, threads, false, operator);
+    let mut fold = initial.then(scanned.before, operator);
+    #[unroll]
+    for item in 0..each {
+        let before = fold.value;
+        let exists = own_count > comptime!(item as u32);
+        fold = fold.then(Fold::<V>::new(items[item], exists, false), operator);
+        items[item] = if inclusive { fold.value } else { before };
+    }
+    initial.then(scanned.total, operator)
+}
+
+/// How many of the block's first `count` blocked items are this thread's.
+#[cube]
+pub(super) fn own_items(count: u32, #[comptime] each: u32, #[comptime] threads: u32) -> u32 {
+    select(count >= comptime!(each * threads), each, share(count, UNIT_POS_X * each, each))
+}
+
+/// The fold of this thread's first `count` items.
+#[cube]
+pub(super) fn fold_items<V: CubePrimitive>(
+    items: &Array<V>,
+    count: u32,
+    #[comptime] operator: Operator<V>,
+) -> Fold<V> {
+    let mut fold = Fold::<V>::empty();
+    #[unroll]
+    for item in 0..items.len() {
+        fold =
+            fold.then(Fold::<V>::new(items[item], count > comptime!(item as u32), false), operator);
+    }
+    fold
+}
+
+/// Up to so many warps, each thread folds their totals by itself, which takes no shuffles.
+const FEW_WARPS: u32 = 8;
+
+/// In each of the first `count` warps, the one lane that `holds` its fold passes it on.
+#[cube]
+fn across_warps<V: CubePrimitive>(
+    own: Fold<V>,
+    holds: bool,
+    count: u32,
+    #[comptime] threads: u32,
+    #[comptime] segmented: bool,
+    #[comptime] operator: Operator<V>,
+) -> Scanned<V> {
     let lanes = lanes();
     let warps = comptime!(threads / lanes);
-    let mut values = Shared::<[V]>::new_slice(comptime!(warps as usize));
+    let mut values = Shared::<[V]>::new_aligned_slice(comptime!(warps as usize), 32usize);
     let mut closed = Shared::<[u32]>::new_slice(comptime!(warps as usize));
-    if lane() == 0 {
+    if holds {
         values[warp_index() as usize] = own.value;
         if segmented {
             closed[warp_index() as usize] = own.closed as u32;
@@ -55,9 +122,22 @@ pub fn scan_warps<V: CubePrimitive>(
 
     let mut before = Fold::<V>::empty();
     let mut total = Fold::<V>::empty();
+    let is_serial = comptime!(warps <= FEW_WARPS);
+    #[unroll]
+    for warp in 0..comptime!(if is_serial { warps } else { 0 }) {
+        before.value = select(warp_index() == warp, total.value, before.value);
+        before.closed = select(warp_index() == warp, total.closed, before.closed);
+        let is_closed =
+            if segmented { (count > warp) & (closed[warp as usize] != 0) } else { false.runtime() };
+        total =
+            total.then(Fold::<V>::new(values[warp as usize], count > warp, is_closed), operator);
+    }
+    if is_serial {
+        before.exists = (warp_index() != 0) & (warp_index() < count);
+    }
     // One round, unless the block has more warps than a warp has lanes.
     #[unroll]
-    for round in 0..comptime!(warps.div_ceil(lanes)) {
+    for round in 0..comptime!(if is_serial { 0 } else { warps.div_ceil(lanes) }) {
         let first = comptime!(round * lanes);
         let width = comptime!(lanes.min(warps - first));
         let source = (first + u32::min(lane(), comptime!(width - 1))) as usize;
@@ -73,7 +153,7 @@ pub fn scan_warps<V: CubePrimitive>(
         };
         if place < width {
             before = total.then(
-                Fold::<V>::new(value, (place != 0) & (warp_index() <= count), is_closed),
+                Fold::<V>::new(value, (place != 0) & (warp_index() < count), is_closed),
                 operator,
             );
         }

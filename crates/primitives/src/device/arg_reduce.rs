@@ -1,14 +1,15 @@
 //! Where the least or greatest item is: a reduction over (rank, index) pairs.
 
 use super::arguments::check_index_type;
-use super::reduce::{Goal, launch};
+use super::folding::{Folding, Goal, Start};
+use super::{Segments, reduce};
 use crate::function::Function;
+use crate::fused::{Expression, Sink, Source};
 use crate::operator::Rule;
-use crate::ordinal::{float_in_order, is_nan, sign_bit};
+use crate::ordinal::{in_order, is_nan};
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::Bits;
 use warpsmith_runtime::kernel::words::{from_words, to_words, word_count};
-use warpsmith_runtime::{Buffer, Device, Element, ElementType, Field, RawBuffer, Result, require};
+use warpsmith_runtime::{Device, Element, ElementType, Field, Result, require};
 
 /// The index of the least or greatest item of a buffer, or within each of its rows.
 ///
@@ -50,30 +51,41 @@ impl ArgReduce {
     pub fn run<In: Element, Index: Element>(
         &self,
         device: &Device,
-        input: &Buffer<In>,
-        indices: &Buffer<Index>,
+        input: impl Into<Source<In>>,
+        indices: impl Into<Sink<Index>>,
     ) -> Result {
-        self.run_raw(device, input, indices)
+        let (input, indices) = (input.into().raw, indices.into().raw);
+        let row_len = self.row_len.unwrap_or(input.len);
+        require!(row_len > 0 || indices.len == 0, "there is no least or greatest of no items");
+        let folding = self.folding(&input, &indices, row_len)?;
+        reduce::by_rows(device, &input, &indices, folding, self.row_len, Start::NONE)
     }
 
-    fn run_raw(&self, device: &Device, input: &RawBuffer, indices: &RawBuffer) -> Result {
-        let (element, row_len) = (input.element(), self.row_len.unwrap_or(input.len()));
+    /// Queues a search of each segment, for an index within it. An empty segment gives 0.
+    pub fn run_segmented<In: Element, Index: Element>(
+        &self,
+        device: &Device,
+        input: impl Into<Source<In>>,
+        segments: &Segments,
+        indices: impl Into<Sink<Index>>,
+    ) -> Result {
+        let (input, indices) = (input.into().raw, indices.into().raw);
+        segments.check_instead_of(self.row_len)?;
+        let folding = self.folding(&input, &indices, input.len)?;
+        reduce::by_segments(device, &input, segments, &indices, folding, Start::NONE)
+    }
+
+    fn folding(&self, input: &Expression, indices: &Expression, len: usize) -> Result<Folding> {
+        let element = input.element();
         require!(
             element.is_number() || element == ElementType::Bool,
             "{element} items have no least or greatest"
         );
-        require!(row_len > 0 || indices.is_empty(), "there is no least or greatest of no items");
-        check_index_type(indices.element(), row_len)?;
-        let candidates =
-            Candidates { least: self.least, wide: element.size() > 4 || row_len as u64 > 1 << 32 };
-        launch(
-            device,
-            input,
-            indices,
-            Goal::Index(candidates),
-            self.row_len,
-            (false, Bits::default()),
-        )
+        check_index_type(indices.element(), len)?;
+        let wide = element.size() > 4 || len as u64 > 1 << 32;
+        let candidates = Candidates { least: self.least, wide };
+        let (output, value) = (indices.element(), candidates.element());
+        Ok(Folding { input: element, output, value, goal: Goal::Index(candidates) })
     }
 }
 
@@ -85,7 +97,7 @@ pub(super) struct Candidates {
 }
 
 impl Candidates {
-    pub fn element(self) -> ElementType {
+    fn element(self) -> ElementType {
         if self.wide { ElementType::Record(Field::U64, 2) } else { ElementType::U64 }
     }
 
@@ -95,6 +107,12 @@ impl Candidates {
         } else {
             Rule::Min
         }
+    }
+
+    /// A cheaper rule for operands that come in the order of their indices.
+    pub fn rule_in_order(self) -> Rule {
+        let function = Function::binary(first_lesser::expand);
+        if self.wide { Rule::Custom { function, commutes: false } } else { Rule::Min }
     }
 }
 
@@ -110,6 +128,11 @@ fn lesser(first: Wide, then: Wide) -> Wide {
         least = then;
     }
     least
+}
+
+#[cube]
+fn first_lesser(first: Wide, then: Wide) -> Wide {
+    select(then.extract(1usize) < first.extract(1usize), then, first)
 }
 
 #[cube]
@@ -146,13 +169,7 @@ pub(super) fn index_of<C: CubePrimitive>(candidate: C) -> u64 {
 /// A number that is lower the more an item deserves to win.
 #[cube]
 fn rank<W: Int>(bits: W, #[comptime] element: ElementType, #[comptime] least: bool) -> W {
-    let ordered = if comptime!(element.is_float()) {
-        float_in_order::<W>(bits, element)
-    } else if comptime!(element.is_signed_integer()) {
-        bits ^ sign_bit::<W>(element)
-    } else {
-        bits
-    };
+    let ordered = in_order::<W>(bits, element);
     if comptime!(!least) {
         !ordered
     } else if comptime!(element.is_float()) {

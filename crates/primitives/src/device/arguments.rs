@@ -1,52 +1,58 @@
 //! Checks on arguments that the device-wide calls share.
 
+use crate::fused::{Expression, InPlace, check_apart};
 use crate::operator::Rule;
-use warpsmith_runtime::kernel::Bits;
-use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require};
+use warpsmith_runtime::kernel::Extent;
+use warpsmith_runtime::{Device, ElementType, Result, require};
 
 /// An output that has an item for each of the input's, and may be the input itself.
 pub(super) fn check_item_for_item(
     device: &Device,
-    input: &RawBuffer,
-    output: &RawBuffer,
+    input: &Expression,
+    output: &Expression,
 ) -> Result {
-    device.check_type(input.element())?;
-    device.check_type(output.element())?;
-    require!(
-        input.len() == output.len(),
-        "the input has {} items, but the output has {}",
-        input.len(),
-        output.len()
-    );
-    require!(
-        !input.overlaps(output) || input.coincides(output),
-        "the input and the output overlap; use separate buffers, or one buffer for both"
-    );
-    check_count_survives(input, output)
+    check_as_long(input, output, "the output")?;
+    check_apart(device, &[input, output], InPlace::Allowed)
 }
 
-/// Blocks read the count when they start, by which time others may have written.
-pub(super) fn check_count_survives(input: &RawBuffer, output: &RawBuffer) -> Result {
+/// `other`, which messages call `name`, has an item for each of the input's.
+pub(super) fn check_as_long(input: &Expression, other: &Expression, name: &str) -> Result {
+    let (ours, theirs) = (input.len, other.len);
+    require!(ours == theirs, "the input has {ours} items, but {name} has {theirs}");
+    Ok(())
+}
+
+/// A second input, which goes beside the first item for item and ends where that does.
+pub(super) fn check_beside(input: &Expression, other: &Expression, name: &str) -> Result {
+    check_as_long(input, other, &format!("the input of {name}"))?;
+    let is_shared = |count| input.extent().count.is_some_and(|own| own.coincides(count));
     require!(
-        input.count().is_none_or(|count| !count.overlaps(output)),
-        "the output overlaps the input's count"
+        other.extent().count.is_none_or(is_shared),
+        "the {name} have a count of their own; give it to the items or keys that they go with"
     );
     Ok(())
 }
 
 /// How many rows of `row_len` items the input has, if it has items.
-pub(super) fn count_rows(input: &RawBuffer, row_len: Option<usize>) -> Result<usize> {
+pub(super) fn count_rows(input: Extent, row_len: Option<usize>) -> Result<usize> {
     let Some(row_len) = row_len else { return Ok(1) };
+    let len = input.capacity;
     require!(
-        input.count().is_none(),
+        input.count.is_none(),
         "an input with a count on the device cannot be split into rows"
     );
+    require!(len.is_multiple_of(row_len), "{len} items are not whole rows of {row_len}");
+    Ok(len.checked_div(row_len).unwrap_or(0))
+}
+
+/// Room for `expected` numbers, each from 0 to `most`.
+pub(super) fn check_counts(counts: &Expression, expected: usize, most: usize) -> Result {
     require!(
-        input.len().is_multiple_of(row_len),
-        "{} items are not whole rows of {row_len}",
-        input.len()
+        counts.len == expected,
+        "room for {expected} counts or indices is needed, not {}",
+        counts.len
     );
-    Ok(input.len().checked_div(row_len).unwrap_or(0))
+    check_index_type(counts.element(), most.saturating_add(1))
 }
 
 /// Whether `rule` can fold items of type `input` into `output`.
@@ -69,20 +75,6 @@ pub(super) fn check_fold_types(rule: Rule, input: ElementType, output: ElementTy
         "{input} items cannot be accumulated as {output}; the output type must be at least as wide"
     );
     Ok(())
-}
-
-/// What the result is where there are no items.
-pub(super) fn value_of_nothing(
-    initial: Option<Bits>,
-    rule: Rule,
-    output: ElementType,
-    who: &str,
-) -> Result<Bits> {
-    initial.or(rule.identity(output)).ok_or_else(|| {
-        warpsmith_runtime::Error::InvalidArgument(format!(
-            "{who} with your own operator needs an initial value"
-        ))
-    })
 }
 
 /// A type that can hold every index below `len`.

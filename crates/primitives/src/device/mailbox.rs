@@ -16,7 +16,8 @@ use warpsmith_runtime::kernel::instructions::shuffle;
 use warpsmith_runtime::kernel::memory::{
     compare_exchange, fetch_add, load_relaxed, prefetch, store_relaxed,
 };
-use warpsmith_runtime::kernel::words::{from_words, to_words, word_count};
+use warpsmith_runtime::kernel::words::{from_words, join, to_words, word_count};
+use warpsmith_runtime::kernel::{lane, lanes};
 use warpsmith_runtime::{Device, ElementType, Error, RawBuffer, Result, Scratch};
 
 /// The ticket counter has a cache line to itself.
@@ -62,19 +63,20 @@ pub(super) struct Letter<V: CubePrimitive> {
 
 /// Draws the block's ticket. Call it first and [`epoch`] late, so that loads hide its latency.
 #[cube]
-pub(super) fn draw_ticket(mailbox: &mut [u64]) -> u64 {
+pub(super) fn draw_ticket(mailbox: &mut [u64], #[comptime] warp: u32) -> u64 {
+    let lanes = lanes();
     let mut ticket = 0u64;
-    if UNIT_POS_X == 0 {
+    if UNIT_POS_X == comptime!(warp * lanes) {
         ticket = fetch_add::<u64>(mailbox, 0, 1u64);
     }
     ticket
 }
 
-/// This launch's epoch. The first warp of every block calls it, once.
+/// This launch's epoch. In every block, the warp that drew the ticket calls it, once.
 #[cube]
 pub(super) fn epoch(mailbox: &mut [u64], ticket: u64) -> u32 {
     let epoch = (ticket >> 32) as u32;
-    if (UNIT_POS_X == 0) & (ticket as u32 == CUBE_COUNT_X - 1) {
+    if (lane() == 0) & (ticket as u32 == CUBE_COUNT_X - 1) {
         fetch_add::<u64>(mailbox, 0, 0x1_0000_0000u64 - CUBE_COUNT_X as u64);
         let index = (epoch / LAUNCHES_PER_WIPE) as usize & (mailbox.len() - 1);
         if (epoch % LAUNCHES_PER_WIPE == 0) & (index >= HEADER_WORDS) {
@@ -106,11 +108,7 @@ pub(super) fn post<V: CubePrimitive>(
     let words = to_words::<V>(fold.value);
     #[unroll]
     for word in 0..count {
-        store_relaxed::<u64>(
-            mailbox,
-            HEADER_WORDS + slot * count + word,
-            ((tag as u64) << 32) | words[word] as u64,
-        );
+        store_relaxed::<u64>(mailbox, HEADER_WORDS + slot * count + word, join(words[word], tag));
     }
 }
 

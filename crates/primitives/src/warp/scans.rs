@@ -1,10 +1,10 @@
 //! Scans across the lanes of a warp.
 
 use crate::fold::{Fold, Scanned};
-use crate::operator::{Operator, combine};
+use crate::operator::{Operator, Rule, combine, subtract};
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::{ballot, lanes_below, shuffle, shuffle_up};
-use warpsmith_runtime::kernel::{lane, lanes};
+use warpsmith_runtime::kernel::{element_of, lane, lanes};
 
 /// The fold of this lane's value and those of the `reach` lanes below it.
 ///
@@ -29,12 +29,51 @@ pub fn inclusive_scan<V: CubePrimitive>(
     folded
 }
 
-/// Gives every lane the fold of the lanes below it, and the total.
+/// [`inclusive_scan`] without this lane's own value.
+#[cube]
+pub fn exclusive_scan<V: CubePrimitive>(
+    value: V,
+    reach: u32,
+    #[comptime] width: u32,
+    #[comptime] operator: Operator<V>,
+) -> Fold<V> {
+    let inclusive = inclusive_scan::<V>(value, reach, width, operator);
+    Fold::<V>::new(without_own::<V>(inclusive, value, operator), reach != 0, false)
+}
+
+/// The previous lane's `inclusive` value, for a lane that continues its fold.
+#[cube]
+fn without_own<V: CubePrimitive>(inclusive: V, own: V, #[comptime] operator: Operator<V>) -> V {
+    let element = element_of::<V>();
+    if comptime!(operator.rule == Rule::Sum && element.is_integer()) {
+        subtract::<V>(inclusive, own)
+    } else {
+        shuffle_up::<V>(inclusive, 1u32)
+    }
+}
+
+/// Gives each lane that takes part the fold of the lanes below it, and every lane the total.
 ///
 /// The first `count` lanes take part, `width` at most; `own.exists` is not read, and `own.closed`
 /// only if `segmented`. The association of the operands depends on nothing but the lane numbers.
 #[cube]
 pub fn scan<V: CubePrimitive>(
+    own: Fold<V>,
+    count: u32,
+    #[comptime] width: u32,
+    #[comptime] segmented: bool,
+    #[comptime] operator: Operator<V>,
+) -> Scanned<V> {
+    let scanned = scan_lanes::<V>(own, count, width, segmented, operator);
+    let lanes = lanes();
+    let total = shuffle::<V>(scanned.total.value, (count + lanes - 1) % lanes);
+    let total = Fold::<V>::new(total, scanned.total.exists, scanned.total.closed);
+    Scanned::<V> { before: scanned.before, total }
+}
+
+/// [`scan`], but only the last lane that takes part has the total's value.
+#[cube]
+pub(crate) fn scan_lanes<V: CubePrimitive>(
     own: Fold<V>,
     count: u32,
     #[comptime] width: u32,
@@ -51,14 +90,13 @@ pub fn scan<V: CubePrimitive>(
     }
     let inclusive =
         inclusive_scan::<V>(own.value, select(takes_part, reach, 0u32), width, operator);
-    let lanes = lanes();
-    let last = (count + lanes - 1) % lanes;
+    let before = if segmented {
+        shuffle_up::<V>(inclusive, 1u32)
+    } else {
+        without_own::<V>(inclusive, own.value, operator)
+    };
     Scanned::<V> {
-        before: Fold::<V>::new(
-            shuffle_up::<V>(inclusive, 1u32),
-            (lane() != 0) & (lane() <= count),
-            starts & lanes_below() != 0,
-        ),
-        total: Fold::<V>::new(shuffle::<V>(inclusive, last), count != 0, starts != 0),
+        before: Fold::<V>::new(before, (lane() != 0) & takes_part, starts & lanes_below() != 0),
+        total: Fold::<V>::new(inclusive, count != 0, starts != 0),
     }
 }

@@ -150,6 +150,25 @@ pub fn and3(first: u32, second: u32, third: u32) -> u32 {
     }
 }
 
+/// The 32 bits from bit `shift` on, which is below 32, of two words side by side. PTX only.
+#[cube]
+pub(super) fn funnel_shift(low: u32, high: u32, shift: u32) -> u32 {
+    let bits: u32;
+    gpu_asm!(
+        "shf.r.wrap.b32 {}, {}, {}, {};",
+        out(_) bits, in(_) by_value::<u32>(low), in(_) by_value::<u32>(high), in(_) by_value::<u32>(shift), options(pure, nomem)
+    );
+    bits
+}
+
+/// The fold of all lanes' 32-bit integers by `operation`, such as `add.u32`. From sm_80 only.
+#[cube]
+pub fn fold_across_warp(word: u32, #[comptime] operation: &str) -> u32 {
+    let folded: u32;
+    gpu_asm!("redux.sync.{operation} {}, {}, -1;", out(_) folded, in(_) by_value::<u32>(word), options(nomem));
+    folded
+}
+
 /// `word`, as a value that the compiler has not seen before. What was computed from `word` is then
 /// computed again if needed, and does not hold registers meanwhile.
 #[cube]
@@ -247,9 +266,40 @@ pub fn f32_to_bf16(value: f32) -> u16 {
 
 /// The lesser or the greater of two floats, or NaN if either is one; -0 is below +0. From sm_80 only.
 #[cube]
-pub fn extreme_or_nan(first: f32, second: f32, #[comptime] least: bool) -> f32 {
+pub fn extreme_or_nan<F: Numeric>(first: F, second: F, #[comptime] least: bool) -> F {
     let name = comptime!(if least { "min" } else { "max" });
-    let extreme: f32;
-    gpu_asm!("{name}.NaN.f32 {}, {}, {};", out(_) extreme, in(_) by_value::<f32>(first), in(_) by_value::<f32>(second), options(pure, nomem));
+    let (first, second) = (by_value::<F>(first), by_value::<F>(second));
+    let words = word_count::<F>();
+    let extreme: F;
+    if comptime!(words == 1) {
+        gpu_asm!("{name}.NaN.f32 {}, {}, {};", out(_) extreme, in(_) first, in(_) second, options(pure, nomem));
+    } else {
+        gpu_asm!(
+            "{{ .reg .pred p; .reg .f64 t; {name}.f64 t, {1}, {2}; setp.nan.f64 p, {1}, {2}; @p add.f64 t, {1}, {2}; mov.f64 {0}, t; }}",
+            out(_) extreme, in(_) first, in(_) second, options(pure, nomem)
+        );
+    }
     extreme
+}
+
+/// Whether `first` is less than `second`, or else equal to it, where all NaNs are equal and greater
+/// than any number. PTX only.
+#[cube]
+pub fn compare_floats<F: Numeric>(first: F, second: F, #[comptime] less: bool) -> bool {
+    let (first, second) = (by_value::<F>(first), by_value::<F>(second));
+    let words = word_count::<F>();
+    let bits = comptime!(32 * words);
+    let holds: u32;
+    if less {
+        gpu_asm!(
+            "{{ .reg .pred p; setp.num.f{bits} p, {1}, {1}; setp.ltu.and.f{bits} p, {1}, {2}, p; selp.u32 {0}, 1, 0, p; }}",
+            out(_) holds, in(_) first, in(_) second, options(pure, nomem)
+        );
+    } else {
+        gpu_asm!(
+            "{{ .reg .pred p; setp.nan.f{bits} p, {1}, {1}; setp.nan.and.f{bits} p, {2}, {2}, p; setp.eq.or.f{bits} p, {1}, {2}, p; selp.u32 {0}, 1, 0, p; }}",
+            out(_) holds, in(_) first, in(_) second, options(pure, nomem)
+        );
+    }
+    holds != 0
 }

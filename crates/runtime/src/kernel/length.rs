@@ -1,39 +1,30 @@
-//! Lengths that may live on the device, and the faults that kernels report.
+//! Lengths that may live on the device.
 
+use super::words::join;
+use super::{Fault, Faults, MayFault};
 use crate::RawBuffer;
 use crate::launch::{Argument, Arguments};
 use cubecl::prelude::*;
-use std::sync::atomic::Ordering;
 
-/// Bad input that only a kernel could see. It is clamped, and the next sync or download says so.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Fault {
-    /// A count on the device exceeded the length of its buffer.
-    #[error("a count on the device is larger than its buffer; the whole buffer was used instead")]
-    CountPastEnd = 1,
-}
-
-impl Fault {
-    pub(crate) fn from_code(code: u32) -> Option<Self> {
-        [Self::CountPastEnd].into_iter().find(|&fault| fault as u32 == code)
-    }
-}
-
-/// A kernel parameter: the number of items in a buffer, which may have a
-/// [count](crate::Buffer::with_count). The host passes [`LengthOf`].
+/// A kernel parameter: a number of items, which may be a [count](crate::Buffer::with_count) on the
+/// device. The host passes an [`Extent`].
 #[derive(CubeType)]
 pub struct Length {
     capacity: usize,
     /// Zero without a count.
     count_words: u32,
     count: Box<[u32]>,
-    status: Box<[u32]>,
+    faults: Faults,
 }
 
-/// The argument for a [`Length`].
+/// The argument for a [`Length`]; see [`RawBuffer::extent`].
 #[derive(Clone, Copy)]
-pub struct LengthOf<'a>(pub &'a RawBuffer);
+pub struct Extent<'a> {
+    /// The most items that there can be.
+    pub capacity: usize,
+    /// One `u32` or `u64` that says how many there are, if not that many.
+    pub count: Option<&'a RawBuffer>,
+}
 
 #[cube]
 impl Length {
@@ -43,29 +34,25 @@ impl Length {
         if self.count_words != 0 {
             let mut count = self.count[0] as u64;
             if self.count_words == 2 {
-                count |= (self.count[1] as u64) << 32;
+                count = join(self.count[0], self.count[1]);
             }
             if count <= self.capacity as u64 {
                 len = count as usize;
             } else {
-                self.status[0] = comptime!(Fault::CountPastEnd as u32).runtime();
+                self.faults.report(Fault::CountPastEnd);
             }
         }
         len
     }
 }
 
-crate::parameter_struct!(LengthExpand { capacity, count_words, count, status });
+crate::parameter_struct!(LengthExpand { capacity, count_words, count, faults });
 
-impl<'a> Argument<'a, &'static mut LengthExpand> for LengthOf<'a> {
+impl<'a> Argument<'a, &'static mut LengthExpand> for Extent<'a> {
     fn push(self, arguments: &mut Arguments<'a>) {
-        let (queue, count) = (&arguments.device.queue, self.0.count());
-        if count.is_some() {
-            queue.may_fault.store(true, Ordering::Relaxed);
-        }
-        arguments.scalar(self.0.len() as u64);
-        arguments.scalar(count.map_or(0, |count| count.size() as u64 / 4));
-        arguments.buffer(count.unwrap_or(&queue.status));
-        arguments.buffer(&queue.status);
+        arguments.scalar(self.capacity as u64);
+        arguments.scalar(self.count.map_or(0, |count| count.size() as u64 / 4));
+        arguments.buffer(self.count.unwrap_or(&arguments.device.queue.status));
+        MayFault(self.count.is_some()).push(arguments);
     }
 }

@@ -10,6 +10,9 @@ use cubecl::prelude::*;
 pub struct Bits([u64; 4]);
 
 impl Bits {
+    /// No bit is set.
+    pub const ZERO: Self = Self([0; 4]);
+
     /// The bits of `item`.
     pub fn of<T: Element>(item: T) -> Self {
         let mut bits = Self::default();

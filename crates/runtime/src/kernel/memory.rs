@@ -1,7 +1,7 @@
 //! Wide, atomic and relaxed accesses to plain slices of device or shared memory.
 
 use super::has_ptx;
-use super::instructions::by_value;
+use super::instructions::{by_value, funnel_shift};
 use super::words::{from_words, size_of_type, to_words};
 use cubecl::ir::AddressSpace;
 use cubecl::ir::dialect::general::ReinterpretCastOp;
@@ -21,11 +21,23 @@ pub fn load_words<T: CubePrimitive>(
 ) -> Sequence<u32> {
     let size = size_of_type::<T>();
     let is_wide = has_ptx(0u32);
-    let mut words = Sequence::new();
     if comptime!(is_wide && count * size >= 4) {
         let size!(N) = comptime!(count * size / 4);
         to_words::<Vector<u32, N>>(*retype::<T, Vector<u32, N>>(&items[first]))
-    } else if comptime!(size >= 4) {
+    } else {
+        load_narrowly::<T>(items, first, count)
+    }
+}
+
+#[cube]
+fn load_narrowly<T: CubePrimitive>(
+    items: &[T],
+    first: usize,
+    #[comptime] count: usize,
+) -> Sequence<u32> {
+    let size = size_of_type::<T>();
+    let mut words = Sequence::new();
+    if comptime!(size >= 4) {
         #[unroll]
         for item in 0..count {
             let parts = to_words::<T>(items[first + item]);
@@ -47,6 +59,53 @@ pub fn load_words<T: CubePrimitive>(
             words.push(word);
         }
         words
+    }
+}
+
+/// [`load_words`] for items at any place, which four more bytes of `items` follow.
+///
+/// Items narrower than a word are cut out of the aligned words that hold them.
+#[cube]
+pub fn load_words_anywhere<T: CubePrimitive>(
+    items: &[T],
+    first: usize,
+    #[comptime] count: usize,
+) -> Sequence<u32> {
+    let size = size_of_type::<T>();
+    let is_wide = has_ptx(0u32);
+    if comptime!(is_wide && size < 4 && count * size >= 4) {
+        let per_word = comptime!(4 / size);
+        let lead = past_boundary::<T>(items, first, comptime!(per_word as u32));
+        let mut holders = Sequence::<u32>::new();
+        #[unroll]
+        for word in 0..comptime!(count / per_word + 1) {
+            let start = first - lead as usize + comptime!(word * per_word);
+            holders.push(*retype::<T, u32>(&items[start]));
+        }
+        let mut words = Sequence::new();
+        #[unroll]
+        for word in 0..comptime!(count / per_word) {
+            let shift = lead * comptime!(8 * size as u32);
+            words.push(funnel_shift(holders[word], holders[comptime!(word + 1)], shift));
+        }
+        words
+    } else {
+        load_narrowly::<T>(items, first, count)
+    }
+}
+
+/// How many items lie between the last boundary of `count` items and the one at `index`.
+///
+/// Always 0 without PTX, where [`load_words`] and [`store_words`] need no alignment.
+#[cube]
+pub fn past_boundary<T: CubePrimitive>(items: &[T], index: usize, #[comptime] count: u32) -> u32 {
+    if has_ptx(0u32) {
+        let size = size_of_type::<T>();
+        let address: u64;
+        gpu_asm!("mov.u64 {}, {};", out(_) address, in(_) &items[0], options(pure, nomem));
+        ((address as u32 >> comptime!(size.ilog2())) + index as u32) & comptime!(count - 1)
+    } else {
+        0u32.runtime()
     }
 }
 
@@ -78,23 +137,47 @@ pub fn store_words<T: CubePrimitive>(
 #[cube]
 pub fn fetch_add<W: Int>(words: &mut [W], index: usize, amount: W) -> W {
     if has_ptx(0u32) {
-        let bits = bit_width::<W>();
-        let amount = by_value::<W>(amount);
-        let held: W;
-        if is_shared::<W>(&words[index]) {
-            let address =
-                shared_address::<W>(&words[0]) + index as u32 * comptime!(bits as u32 / 8);
-            gpu_asm!("atom.relaxed.cta.shared.add.u{bits} {}, [{}], {};", out(_) held, in(_) address, in(_) amount);
-        } else {
-            gpu_asm!(
-                "{{ .reg .u64 a; cvta.to.global.u64 a, {1}; atom.relaxed.gpu.global.add.u{bits} {0}, [a], {2}; }}",
-                out(_) held, in(_) &mut words[index], in(_) amount
-            );
-        }
-        held
+        atomic::<W>(words, index, amount, "add.u")
     } else {
         retype_mut::<W, Atomic<W>>(&mut words[index]).fetch_add(amount)
     }
+}
+
+/// [`fetch_add`], but it sets bits.
+#[cube]
+pub fn fetch_or<W: Int>(words: &mut [W], index: usize, bits: W) -> W {
+    if has_ptx(0u32) {
+        atomic::<W>(words, index, bits, "or.b")
+    } else {
+        retype_mut::<W, Atomic<W>>(&mut words[index]).fetch_or(bits)
+    }
+}
+
+/// [`fetch_add`], but it keeps the greater.
+#[cube]
+pub fn fetch_max<W: Int>(words: &mut [W], index: usize, other: W) -> W {
+    if has_ptx(0u32) {
+        atomic::<W>(words, index, other, "max.u")
+    } else {
+        retype_mut::<W, Atomic<W>>(&mut words[index]).fetch_max(other)
+    }
+}
+
+#[cube]
+fn atomic<W: Int>(words: &mut [W], index: usize, operand: W, #[comptime] name: &str) -> W {
+    let bits = bit_width::<W>();
+    let operand = by_value::<W>(operand);
+    let held: W;
+    if is_shared::<W>(&words[index]) {
+        let address = shared_address::<W>(&words[0]) + index as u32 * comptime!(bits as u32 / 8);
+        gpu_asm!("atom.relaxed.cta.shared.{name}{bits} {}, [{}], {};", out(_) held, in(_) address, in(_) operand);
+    } else {
+        gpu_asm!(
+            "{{ .reg .u64 a; cvta.to.global.u64 a, {1}; atom.relaxed.gpu.global.{name}{bits} {0}, [a], {2}; }}",
+            out(_) held, in(_) &mut words[index], in(_) operand
+        );
+    }
+    held
 }
 
 /// Atomically replaces a word if it holds `expected`, and returns what it held. It orders nothing.

@@ -1,5 +1,6 @@
 //! What `#[cube]` code calls: where a thread is, run-time-chosen types, and single instructions.
 
+mod faults;
 pub mod instructions;
 mod length;
 mod literal;
@@ -7,9 +8,10 @@ pub mod memory;
 mod types;
 pub mod words;
 
-pub use length::{Fault, Length, LengthExpand, LengthOf};
+pub use faults::{Fault, Faults, FaultsExpand, MayFault};
+pub use length::{Extent, Length, LengthExpand};
 pub use literal::{Bits, Literal, LiteralExpand};
-pub use types::{Dynamic, Slot, from_value, to_value};
+pub use types::{Dynamic, Slot, element_of, from_value, to_value};
 
 use crate::Capabilities;
 use cubecl::prelude::*;

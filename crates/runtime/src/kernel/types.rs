@@ -24,6 +24,18 @@ impl<Name: 'static> Slot for Dynamic<Name> {
     }
 }
 
+/// The element type whose items are `T`s.
+#[cube]
+pub fn element_of<T: CubePrimitive>() -> comptime_type!(ElementType) {
+    intrinsic!(|scope| {
+        let scalar = T::Scalar::elem_type(scope);
+        let stored = (scalar, T::__expand_size(scope) / scalar.size());
+        let numbers = ElementType::SCALARS.into_iter().filter(|element| element.is_number());
+        let mut known = numbers.chain(ElementType::records());
+        known.find(|element| element.stored() == stored).expect("the type is no element type")
+    })
+}
+
 /// A stored item of type `element` as a value of type `V`, converted as by `as`.
 #[cube]
 pub fn to_value<S: CubePrimitive, V: CubePrimitive>(

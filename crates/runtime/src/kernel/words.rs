@@ -55,18 +55,31 @@ pub fn from_words<T: CubePrimitive>(words: &Sequence<u32>, #[comptime] index: us
     } else {
         let count = word_count::<T::Scalar>();
         let size!(N) = comptime!(size / count / 4);
-        let size!(W) = count;
         let mut fields = Vector::<T::Scalar, N>::empty();
         #[unroll]
         for index in 0..comptime!(size / count / 4) {
-            let mut field = Vector::<u32, W>::empty();
-            #[unroll]
-            for part in 0..count {
-                field.insert(part, words[comptime!(first + index * count + part)]);
-            }
-            fields.insert(index, reinterpret::<Vector<u32, W>, T::Scalar>(field));
+            let low = words[comptime!(first + index * count)];
+            let field = if comptime!(count == 1) {
+                reinterpret::<u32, T::Scalar>(low)
+            } else {
+                reinterpret::<u64, T::Scalar>(join(low, words[comptime!(first + index * 2 + 1)]))
+            };
+            fields.insert(index, field);
         }
         T::reinterpret(fields)
+    }
+}
+
+/// Two words as one number.
+///
+/// With 16 lanes, Mesa's software driver overruns its stack on the instruction that does this, so
+/// without PTX it is spelt in a way that the driver does not recognise.
+#[cube]
+pub fn join(low: u32, high: u32) -> u64 {
+    if has_ptx(0u32) {
+        (high as u64) << 32 | low as u64
+    } else {
+        high as u64 * 0x1_0000_0001u64 - high as u64 + low as u64
     }
 }
 

@@ -6,6 +6,7 @@
 use crate::{Buffer, Device, Element, RawBuffer};
 use cubecl::prelude::*;
 use smallvec::SmallVec;
+use std::any::Any;
 
 /// The arguments of one launch, in the order of the kernel's signature.
 pub struct Arguments<'a> {
@@ -45,10 +46,29 @@ impl<'a> Arguments<'a> {
     }
 }
 
+/// The signature of a kernel, while its parameters are added to it.
+pub struct Signature {
+    /// CubeCL's builder of the kernel.
+    pub builder: KernelBuilder,
+    pub(super) shapes: std::vec::IntoIter<Box<dyn Any>>,
+}
+
+impl Signature {
+    /// The next of the specialisation's [`shapes`](super::Specialization::shapes).
+    ///
+    /// # Panics
+    ///
+    /// If there is none, or it is no `T`. The launch then fails with a compile error.
+    pub fn next_shape<T: 'static>(&mut self) -> T {
+        let shape = self.shapes.next().and_then(|shape| shape.downcast().ok());
+        *shape.expect("the specialisation has a shape for each parameter that needs one")
+    }
+}
+
 /// The expanded form of a type that a kernel can take: a slice, a scalar, or a struct of those.
 pub trait Parameter: 'static {
     /// Adds it to the kernel's signature.
-    fn declare(builder: &mut KernelBuilder) -> Self;
+    fn declare(signature: &mut Signature) -> Self;
 }
 
 /// A host value that can be passed for the parameter `P`.
@@ -64,21 +84,21 @@ pub trait ArgumentList<'a, P> {
 }
 
 impl<P: Parameter> Parameter for &'static P {
-    fn declare(builder: &mut KernelBuilder) -> Self {
-        <&mut P>::declare(builder)
+    fn declare(signature: &mut Signature) -> Self {
+        <&mut P>::declare(signature)
     }
 }
 
 impl<P: Parameter> Parameter for &'static mut P {
-    fn declare(builder: &mut KernelBuilder) -> Self {
-        let parameter = P::declare(builder);
-        builder.scope.create_kernel_ref(parameter)
+    fn declare(signature: &mut Signature) -> Self {
+        let parameter = P::declare(signature);
+        signature.builder.scope.create_kernel_ref(parameter)
     }
 }
 
 impl<T: CubePrimitive> Parameter for NativeExpand<[T]> {
-    fn declare(builder: &mut KernelBuilder) -> Self {
-        <[T]>::expand(&BufferCompilationArg { inplace: None }, builder)
+    fn declare(signature: &mut Signature) -> Self {
+        <[T]>::expand(&BufferCompilationArg { inplace: None }, &mut signature.builder)
     }
 }
 
@@ -103,7 +123,8 @@ slice_arguments!(&'static mut);
 macro_rules! scalar_arguments {
     ($($scalar:ty as $bits:ty: $to_bits:expr;)*) => {$(
         impl Parameter for NativeExpand<$scalar> {
-            fn declare(builder: &mut KernelBuilder) -> Self {
+            fn declare(signature: &mut Signature) -> Self {
+                let builder = &mut signature.builder;
                 let word = u64::expand_scalar(builder);
                 <$scalar>::__expand_reinterpret(builder, <$bits>::__expand_cast_from(builder, word))
             }
@@ -128,8 +149,8 @@ scalar_arguments! {
 
 /// The form in which structs hold slices.
 impl<T: CubePrimitive> Parameter for NativeExpand<Box<[T]>> {
-    fn declare(builder: &mut KernelBuilder) -> Self {
-        NativeExpand::<[T]>::declare(builder).expand.into()
+    fn declare(signature: &mut Signature) -> Self {
+        NativeExpand::<[T]>::declare(signature).expand.into()
     }
 }
 
@@ -139,8 +160,8 @@ impl<T: CubePrimitive> Parameter for NativeExpand<Box<[T]>> {
 macro_rules! parameter_struct {
     ($name:ident $(<$generic:ident>)? { $($field:ident),* }) => {
         impl$(<$generic: $crate::cubecl::prelude::CubePrimitive>)? $crate::launch::Parameter for $name$(<$generic>)? {
-            fn declare(builder: &mut $crate::cubecl::prelude::KernelBuilder) -> Self {
-                Self { $($field: $crate::launch::Parameter::declare(builder)),* }
+            fn declare(signature: &mut $crate::launch::Signature) -> Self {
+                Self { $($field: $crate::launch::Parameter::declare(signature)),* }
             }
         }
     };

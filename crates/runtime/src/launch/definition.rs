@@ -1,6 +1,6 @@
 //! A kernel function with its specialisation: what back ends compile and caches key on.
 
-use super::{Argument, ArgumentList, Arguments, Parameter, Specialization};
+use super::{Argument, ArgumentList, Arguments, Parameter, Signature, Specialization};
 use crate::kernel::{block_index, instructions};
 use crate::{Capabilities, Result};
 use cubecl::prelude::*;
@@ -16,7 +16,7 @@ pub(crate) const OVERLAPPED_LAUNCHES_FROM: u32 = 90;
 /// The `expand` function of a `#[cube]` function with the parameters `P`, then the comptime `S`.
 pub trait Kernel<P, S>: Copy + Send + Sync + 'static {
     /// Adds the parameters to the signature.
-    fn declare(builder: &mut KernelBuilder) -> P;
+    fn declare(signature: &mut Signature) -> P;
     /// Emits the body.
     fn expand(self, scope: &Scope, parameters: P, specialization: S);
 }
@@ -33,8 +33,8 @@ macro_rules! signatures {
         where
             K: Fn(&Scope, $($parameter,)* S) + Copy + Send + Sync + 'static,
         {
-            fn declare(builder: &mut KernelBuilder) -> ($($parameter,)*) {
-                ($($parameter::declare(builder),)*)
+            fn declare(signature: &mut Signature) -> ($($parameter,)*) {
+                ($($parameter::declare(signature),)*)
             }
 
             fn expand(self, scope: &Scope, ($($parameter,)*): ($($parameter,)*), specialization: S) {
@@ -53,7 +53,7 @@ macro_rules! signatures {
         }
     };
 }
-signatures!(P0 A0 P1 A1 P2 A2 P3 A3 P4 A4 P5 A5 P6 A6 P7 A7 P8 A8 P9 A9 P10 A10 P11 A11);
+signatures!(P0 A0 P1 A1 P2 A2 P3 A3 P4 A4 P5 A5 P6 A6 P7 A7 P8 A8 P9 A9 P10 A10 P11 A11 P12 A12 P13 A13);
 
 pub(crate) trait Definition: Any + fmt::Debug + Send + Sync {
     fn name(&self) -> &'static str;
@@ -122,8 +122,10 @@ impl<K: Kernel<P, S>, P: 'static, S: Specialization> Definition for Instance<K, 
         builder.runtime_properties(target.clone());
         builder.device_properties(properties);
         self.specialization.bind_types(&builder);
-        let blocks = NativeExpand::<usize>::declare(&mut builder);
-        let parameters = K::declare(&mut builder);
+        let mut signature = Signature { builder, shapes: self.specialization.shapes().into_iter() };
+        let blocks = NativeExpand::<usize>::declare(&mut signature);
+        let parameters = K::declare(&mut signature);
+        let builder = signature.builder;
         let body =
             |scope: &Scope| self.kernel.expand(scope, parameters, self.specialization.clone());
         match Capabilities::of(properties).ptx {

@@ -23,16 +23,17 @@
 //! # Ok(()) }
 //! ```
 
+mod ahead;
 mod arguments;
 mod definition;
 
-pub use arguments::{Argument, ArgumentList, Arguments, Parameter};
+pub use arguments::{Argument, ArgumentList, Arguments, Parameter, Signature};
 pub use definition::Kernel;
 pub(crate) use definition::{Definition, KernelKey, KernelMap, OVERLAPPED_LAUNCHES_FROM};
 
 use crate::{Device, Error, Result};
 use cubecl::prelude::Scope;
-use std::{fmt::Debug, hash::Hash};
+use std::{any::Any, fmt::Debug, hash::Hash};
 
 /// Everything that a kernel is compiled for. Derive `Hash` and `Eq`: the caches key on them.
 pub trait Specialization: Clone + Debug + Hash + Eq + Send + Sync + 'static {
@@ -46,6 +47,12 @@ pub trait Specialization: Clone + Debug + Hash + Eq + Send + Sync + 'static {
 
     /// Says what the kernel's run-time-chosen types are; see [`crate::kernel::Slot`].
     fn bind_types(&self, _scope: &Scope) {}
+
+    /// For each parameter whose buffers and scalars vary, in order, what it needs to know to declare
+    /// them; see [`Signature::next_shape`].
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        Vec::new()
+    }
 }
 
 /// The specialisation of a kernel that has only a block size.
@@ -95,6 +102,10 @@ impl Device {
             )));
         }
         if blocks == 0 {
+            return Ok(());
+        }
+        if let Some(wanted) = &self.wanted {
+            wanted.lock().push(kernel.key());
             return Ok(());
         }
         self.backend().launch(kernel, blocks, arguments)

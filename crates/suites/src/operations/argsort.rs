@@ -3,21 +3,20 @@
 use crate::Peers;
 use crate::cases::{ROW_SHAPES, Verified, edge_sizes};
 use crate::dispatch::with_type;
-use crate::items::{Items, rows_axis};
+use crate::items::{Items, index_axis, rows_axis};
 use crate::sorting::{SKEWED, Sorting};
 use warpsmith::{Device, Result};
-use warpsmith_harness::{Axis, Case, CaseSet, Description, Expected, HostArray};
+use warpsmith_harness::{Case, CaseSet, Description, Expected, HostArray};
 use warpsmith_harness::{Setup, Suite, Trial, Work};
-use warpsmith_peers::cub::Algorithm;
+use warpsmith_peers::cub::Operand;
 
 pub(crate) struct Argsort(pub Peers);
 
 impl Suite for Argsort {
     fn describe(&self) -> Description {
-        let indices = Axis::element("out_type", "auto", "type of the results");
         Description::new("argsort", "The indices that sort each row of keys stably")
             .axes(Items::axes())
-            .axes([rows_axis(), indices.or("auto")])
+            .axes([rows_axis(), index_axis()])
             .axes(Sorting::axes())
             .input("keys")
             .output("indices")
@@ -52,8 +51,12 @@ impl Suite for Argsort {
         let (sorting, index_type) = (Sorting::new(&keys, case)?, keys.index_type(case)?);
         let indices = setup.output("indices", index_type, keys.shape())?;
         let (input, indices) = (keys.input.buffer.clone(), indices.reinterpret(index_type.bits())?);
-        let cub = keys.cub_call(Algorithm::Argsort(sorting.cub_ordering()), indices.element());
-        let peer = sorting.peer(self.0.cub_call(cub, &[&keys.input], &[&indices]));
+        let n = keys.n;
+        let places = Operand::counts(indices.element(), keys.len(), move |index| index % n);
+        let sorted = Operand::spare(keys.element(), keys.len());
+        let peer = self
+            .0
+            .of(sorting.cub(&keys, sorted, Some([places, (&indices).into()])), &[&keys.input]);
         let (sort, work) =
             (sorting.sort(), Work::moving(keys.len(), input.size() + indices.size()));
         let call = move |device: &Device| {

@@ -11,7 +11,6 @@ use std::sync::Arc;
 use warpsmith::{Device, Result, require};
 use warpsmith_harness::{Axis, Case, CaseSet, Description, Expected, HostArray, Input};
 use warpsmith_harness::{Setup, Suite, Trial, Work};
-use warpsmith_peers::cub::Algorithm;
 
 pub(crate) struct RadixSort(pub Peers);
 
@@ -86,8 +85,7 @@ impl Suite for RadixSort {
 
 impl RadixSort {
     fn keys(&self, keys: Items, flow: Flow, sorting: Sorting) -> Trial {
-        let cub = keys.cub_call(Algorithm::SortKeys(sorting.cub_ordering()), keys.element());
-        let peer = sorting.peer(self.0.cub_call(cub, &[&keys.input], &[&flow.target]));
+        let peer = self.0.of(sorting.cub(&keys, (&flow.target).into(), None), &[&keys.input]);
         let (sort, work) = (sorting.sort(), Work::moving(keys.len(), flow.size()));
         let call = move |device: &Device| {
             with_type!(flow.source.element(), key, Key => {
@@ -105,16 +103,14 @@ impl RadixSort {
         (values, value_flow): (Input, Flow),
         sorting: Sorting,
     ) -> Result<Trial> {
-        let algorithm = Algorithm::SortPairs(sorting.cub_ordering(), values.host.element());
-        let cub = keys.cub_call(algorithm, keys.element());
-        let peer =
-            self.0.cub_call(cub, &[&keys.input, &values], &[&flow.target, &value_flow.target]);
-        let (sort, peer) = (sorting.sort(), sorting.peer(peer));
         let work = Work::moving(keys.len(), flow.size() + value_flow.size());
         // Values are only moved, so their size is all that matters.
         let word = values.host.element().bits();
         let (words, sorted_words) =
             (value_flow.source.reinterpret(word)?, value_flow.target.reinterpret(word)?);
+        let moved = [(&values.buffer.reinterpret(word)?).into(), (&sorted_words).into()];
+        let cub = sorting.cub(&keys, (&flow.target).into(), Some(moved));
+        let (sort, peer) = (sorting.sort(), self.0.of(cub, &[&keys.input]));
         let call = move |device: &Device| {
             with_type!(word, word, Word => {
                 let (words, sorted_words) = (words.typed()?, sorted_words.typed()?);

@@ -1,8 +1,8 @@
 //! Arithmetic on items whose type is known at run time.
 
-use warpsmith::{ElementType, Result, bf16, f16, require};
+use crate::folding::Operator;
+use warpsmith::{Element, ElementType, Result, bf16, f16, require};
 use warpsmith_harness::HostArray;
-use warpsmith_peers::cub::Operator;
 
 /// An item of up to 64 bits, held exactly.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -35,6 +35,21 @@ impl Number {
         Ok(Self::Integer(value as i128))
     }
 
+    /// A whole number as an item of that type.
+    #[inline]
+    pub fn whole(value: u64, element: ElementType) -> Self {
+        if element.is_float() { Self::Float(value as f64) } else { Self::Integer(value.into()) }
+    }
+
+    /// The item that this `share` of uniform items is less than.
+    pub fn quantile(share: f64, element: ElementType) -> Self {
+        if element.is_float() {
+            return Self::Float(rounded(2.0 * share - 1.0, element));
+        }
+        let (least, greatest) = limits(element);
+        Self::Integer(greatest.min(least + (share * (greatest - least + 1) as f64) as i128))
+    }
+
     pub fn identity(operator: Operator, element: ElementType) -> Self {
         match (operator, element.is_float()) {
             (Operator::Sum, true) => Self::Float(0.0),
@@ -52,6 +67,19 @@ impl Number {
             (Self::Integer(a), Self::Integer(b)) => Self::Integer(a + b),
             (a, b) => Self::Float(a.float() + b.float()),
         }
+    }
+
+    #[inline]
+    pub fn minus(self, other: Self) -> Self {
+        match other {
+            Self::Integer(integer) => self.plus(Self::Integer(-integer)),
+            Self::Float(float) => self.plus(Self::Float(-float)),
+        }
+    }
+
+    /// The item as the library takes it.
+    pub fn typed<T: Element>(self) -> T {
+        bytemuck::checked::pod_read_unaligned(&self.bits(T::TYPE).to_le_bytes()[..size_of::<T>()])
     }
 
     /// Whether it is strictly less (or else greater) than `other`. A NaN beats all but NaNs.
@@ -101,8 +129,9 @@ fn wrapped(value: i128, element: ElementType) -> i128 {
     ((value - least) & (greatest - least)) + least
 }
 
+/// The least and the greatest value of an integer type.
 #[inline]
-fn limits(integer: ElementType) -> (i128, i128) {
+pub(crate) fn limits(integer: ElementType) -> (i128, i128) {
     let bits = if integer == ElementType::Bool { 1 } else { 8 * integer.size() };
     let least = if integer.is_signed_integer() { -(1 << (bits - 1)) } else { 0 };
     (least, least + (1 << bits) - 1)

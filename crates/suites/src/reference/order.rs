@@ -18,7 +18,7 @@ pub(crate) struct KeyOrder {
 impl KeyOrder {
     /// A number, no wider than the key, that is less for a key that comes earlier.
     #[inline]
-    fn rank(&self, keys: &HostArray, index: usize) -> u128 {
+    pub fn rank(&self, keys: &HostArray, index: usize) -> u128 {
         let (element, bits) = (keys.element(), keys.bits(index));
         let width = 8 * element.size() as u32;
         let (sign, ones) = (1 << (width - 1), u128::MAX >> (128 - width));
@@ -89,13 +89,30 @@ fn count_bytes(bytes: &[u8]) -> Vec<usize> {
     counts
 }
 
+/// A number that orders items as the library's comparisons do.
+#[inline]
+pub(crate) fn rank(items: &HostArray, index: usize) -> u128 {
+    KeyOrder::default().rank(items, index)
+}
+
+/// The indices below `len` of which a test holds.
+pub(crate) fn indices_where(len: usize, holds: impl Fn(usize) -> bool + Sync) -> Vec<usize> {
+    (0..len).into_par_iter().with_min_len(CHUNK_ITEMS).filter(|&index| holds(index)).collect()
+}
+
+/// Whether an item starts a run of equal ones.
+#[inline]
+pub(crate) fn is_head(items: &HostArray, index: usize) -> bool {
+    index == 0 || rank(items, index) != rank(items, index - 1)
+}
+
 /// The items at those indices.
 pub(crate) fn gather(items: &HostArray, sources: &[usize]) -> Result<HostArray> {
     let (element, size) = (items.element(), items.element().size());
     if size <= 16 {
-        return HostArray::from_bits(element, items.shape(), |place| items.bits(sources[place]));
+        return HostArray::from_bits(element, &[sources.len()], |place| items.bits(sources[place]));
     }
-    let mut gathered = HostArray::zeroed(element, items.shape())?;
+    let mut gathered = HostArray::zeroed(element, &[sources.len()])?;
     let places = gathered.bytes_mut().par_chunks_mut(size).zip(sources);
     places.for_each(|(item, source)| item.copy_from_slice(&items.bytes()[source * size..][..size]));
     Ok(gathered)

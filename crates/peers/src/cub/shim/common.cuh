@@ -1,5 +1,5 @@
-// What every unit of the CUB shim shares. A unit is one `dispatch` for one choice of macros:
-// IN, OUT and COUNT are types, METHOD picks the CUB call, and each unit names its others.
+// What every unit of the CUB shim shares. A unit is one `dispatch` for one choice of macros: the
+// operands' types, the COUNT type, the METHOD of CUB that is called, and those that its file names.
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -12,8 +12,18 @@
 #include <cstdint>
 #include <cstring>
 
-using In = IN;
-using Out = OUT;
+struct alignas(16) Bytes32 {
+  uint4 halves[2];
+};
+
+using In0 = IN0;
+using In1 = IN1;
+using In2 = IN2;
+using In3 = IN3;
+using Out0 = OUT0;
+using Out1 = OUT1;
+using Out2 = OUT2;
+using Out3 = OUT3;
 using Count = COUNT;
 
 // 16-bit floats are computed in float, as they are by the kernels that the shim is compared with.
@@ -24,27 +34,27 @@ using Value = cuda::std::conditional_t<
 // Field for field the `Arguments` of prepared.rs.
 struct Arguments {
   cudaStream_t stream;
-  const In* input;
-  Out* output;
-  const void* second_input;
-  void* second_output;
-  const Count* row_offsets;
+  const In0* in0;
+  const In1* in1;
+  const In2* in2;
+  const In3* in3;
+  Out0* out0;
+  Out1* out1;
+  Out2* out2;
+  Out3* out3;
+  long long numbers[4];
   long long len;
-  long long rows;
-  long long row_len;
-  unsigned char initial[8];
-  int begin_bit;
-  int end_bit;
   int device;
-};
-static_assert(sizeof(Arguments) == 96);
 
-template <class T>
-T initial_as(const Arguments& a) {
-  Out initial;
-  std::memcpy(&initial, a.initial, sizeof initial);
-  return static_cast<T>(initial);
-}
+  // The item whose bits a number holds.
+  template <class T>
+  T item(int number) const {
+    T item{};
+    std::memcpy(&item, numbers + number, sizeof item < 8 ? sizeof item : 8);
+    return item;
+  }
+};
+static_assert(sizeof(Arguments) == 120);
 
 // CUB's convention: without scratch, only says how many bytes of it the call needs.
 static cudaError_t dispatch(void* scratch, size_t& bytes, const Arguments& a);

@@ -9,7 +9,7 @@ use super::keys::{Columns, Key, KeyFormat, Limb, Ordering, Pairs, Value};
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::memory::load_words;
 use warpsmith_runtime::kernel::words::from_words;
-use warpsmith_runtime::kernel::{Length, LengthOf, block_index, place_in_group};
+use warpsmith_runtime::kernel::{Length, block_index, place_in_group};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::{Capabilities, Result};
 
@@ -40,7 +40,7 @@ pub(super) fn sort(job: &Job) -> Result {
         let arguments = (
             source,
             job.target,
-            LengthOf(job.source.keys),
+            job.source.keys.extent(),
             job.mask,
             job.row_len as u32,
             job.rows,

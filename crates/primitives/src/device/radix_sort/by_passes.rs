@@ -7,8 +7,8 @@ use super::pass_config::PassConfig;
 use super::plan::{self, Slots};
 use super::{Job, in_tiles};
 use crate::block::{BINS, Layout};
-use crate::device::tiling::{is_aligned, threads_of};
-use warpsmith_runtime::kernel::LengthOf;
+use crate::device::tiling::threads_of;
+use warpsmith_runtime::kernel::Extent;
 use warpsmith_runtime::{ElementType, RawBuffer, Result};
 
 /// A sort's scratch memory, and what all its launches agree on.
@@ -84,8 +84,8 @@ pub(super) fn sort(job: &Job) -> Result {
 }
 
 impl Passes<'_> {
-    fn length(&self) -> LengthOf<'_> {
-        LengthOf(self.job.source.keys)
+    fn length(&self) -> Extent<'_> {
+        self.job.source.keys.extent()
     }
 
     /// The format for kernels that read only keys, so that all payloads share them.
@@ -111,7 +111,6 @@ impl Passes<'_> {
             layout,
             copies: config.copies,
         };
-        let aligned = is_aligned(source.keys, run_len);
         let arguments = (
             source.keys,
             counts,
@@ -121,7 +120,6 @@ impl Passes<'_> {
             row_len,
             blocks_per_row as u32,
             blocks,
-            aligned,
         );
         // SAFETY: reads stay within each row, and `counts` has all digits of all rows.
         unsafe { device.launch(histogram::count_digits::expand, blocks, arguments, spec) }

@@ -2,14 +2,14 @@
 
 use super::bin_counts::{Count, bind_count};
 use super::keys::{Key, KeyFormat, Limb, Ordering, Window};
-use crate::block::{BINS, Layout, Runs};
+use crate::block::{BINS, Layout, Runs, Tallies};
 use crate::device::tiling::{self, items_from};
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
 use warpsmith_runtime::kernel::instructions::byte_of;
 use warpsmith_runtime::kernel::memory::fetch_add;
 use warpsmith_runtime::kernel::words::to_words;
-use warpsmith_runtime::kernel::{Length, block_index, lane, place_in_group, warp_index};
+use warpsmith_runtime::kernel::{Length, block_index, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, Result};
@@ -103,16 +103,12 @@ pub(super) fn count_digits(
     row_len: usize,
     blocks_per_row: u32,
     blocks: usize,
-    aligned: u32,
     #[comptime] spec: Spec,
 ) {
     let layout = spec.layout;
     let digits = comptime!(spec.format.key_size() as u32);
-    let words = comptime!(digits * BINS * spec.copies);
-    let mut tallies = Shared::<[u32]>::new_slice(comptime!(words as usize));
-    for word in range_stepped(UNIT_POS_X, words, spec.threads) {
-        tallies[word as usize] = 0;
-    }
+    let mut tallies = Tallies::new(comptime!(digits * BINS), spec.copies, spec.threads);
+    tallies.clear();
     let threads = comptime!(spec.threads as usize);
     for word in range_stepped(
         block_index() * threads + UNIT_POS_X as usize,
@@ -131,7 +127,7 @@ pub(super) fn count_digits(
         (block_index() as u32 % blocks_per_row * warps + warp_index()) as usize * stretch;
     while next < len {
         let count = items_from(len, next, comptime!(layout.items()));
-        let held = Runs::<Key>::load(keys, row * row_len + next, count, aligned != 0, layout);
+        let held = Runs::<Key>::load(keys, row * row_len + next, count, layout);
         if count == comptime!(layout.items()) {
             tally(&mut tallies, &held, count, ordering, true, spec);
         } else {
@@ -142,13 +138,7 @@ pub(super) fn count_digits(
     sync_cube();
 
     for bin in range_stepped(UNIT_POS_X, comptime!(digits * BINS), spec.threads) {
-        let mut total = 0u32;
-        #[unroll]
-        for copy in 0..spec.copies {
-            // Each lane starts at another copy, and so in another bank.
-            total += tallies
-                [(bin * spec.copies + ((lane() + copy) & comptime!(spec.copies - 1))) as usize];
-        }
+        let total = tallies.total(bin);
         if total != 0 {
             fetch_add::<Count>(
                 counts,
@@ -161,7 +151,7 @@ pub(super) fn count_digits(
 
 #[cube]
 fn tally(
-    tallies: &mut [u32],
+    tallies: &mut Tallies,
     keys: &Runs<Key>,
     count: u32,
     ordering: &Ordering,
@@ -170,7 +160,6 @@ fn tally(
 ) {
     let format = spec.format;
     let digits = comptime!(format.key_size());
-    let copy = place_in_group(spec.copies) as usize;
     let mut windows = Sequence::<Window>::new();
     #[unroll]
     for limb in 0..comptime!(digits.div_ceil(8) as u32) {
@@ -192,14 +181,8 @@ fn tally(
                     let words = to_words::<Limb>(windows.index(limb).read(key, format));
                     #[unroll]
                     for digit in 0..comptime!(digits.min(8)) {
-                        let bin = byte_of(words[comptime!(digit / 4)], comptime!(digit as u32 % 4))
-                            as usize;
-                        let first = comptime!((8 * limb + digit) * (BINS * spec.copies) as usize);
-                        fetch_add::<u32>(
-                            tallies,
-                            copy + bin * comptime!(spec.copies as usize) + first,
-                            1u32,
-                        );
+                        let bin = byte_of(words[comptime!(digit / 4)], comptime!(digit as u32 % 4));
+                        tallies.add(bin + comptime!((8 * limb + digit) as u32 * BINS));
                     }
                 }
             }

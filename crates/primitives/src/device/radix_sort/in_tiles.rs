@@ -9,7 +9,7 @@ use crate::device::tiling;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
 use warpsmith_runtime::kernel::memory::prefetch_range;
-use warpsmith_runtime::kernel::{Length, LengthOf, block_index};
+use warpsmith_runtime::kernel::{Length, block_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, ElementType, RawBuffer, Result};
@@ -153,7 +153,7 @@ pub(super) fn spec_for_rows(job: &Job) -> Result<Option<Spec>> {
 }
 
 pub(super) fn sort_rows(job: &Job, spec: Spec) -> Result {
-    let arguments = (job.source, job.target, LengthOf(job.source.keys), job.mask, job.row_len);
+    let arguments = (job.source, job.target, job.source.keys.extent(), job.mask, job.row_len);
     // SAFETY: a row fits the tile, and its one block reads all of it before writing any.
     unsafe { job.device.launch(sort_each_row::expand, job.rows, arguments, spec) }
 }

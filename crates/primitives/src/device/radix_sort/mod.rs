@@ -15,7 +15,8 @@ mod pass_config;
 mod plan;
 mod tile_sort;
 
-use super::arguments::{check_count_survives, check_index_type, check_item_for_item, count_rows};
+use super::arguments::{self, check_index_type, count_rows};
+use crate::fused::Expression;
 use keys::{Columns, KeyFormat, KeyMask, Payload};
 use std::ops::Range;
 use warpsmith_runtime::tuning::Problem;
@@ -146,7 +147,7 @@ impl RadixSort {
             begin <= end && end <= width,
             "the bit range {begin}..{end} is not within the {width} bits of {element}"
         );
-        let rows = count_rows(source.keys, self.row_len)?;
+        let rows = count_rows(source.keys.extent(), self.row_len)?;
         if source.keys.is_empty() {
             return Ok(());
         }
@@ -167,7 +168,10 @@ impl RadixSort {
             in_tiles::sort_rows(&job, spec)
         } else {
             // A sort that stops half-way leaves counters that the next expects to be zero.
-            by_passes::sort(&job).inspect_err(|_| device.release_scratch())
+            let sort = |device: &Device| by_passes::sort(&Job { device, ..job });
+            device
+                .compile_together((format, job.problem), sort)
+                .inspect_err(|_| device.release_scratch())
         }
     }
 }
@@ -184,7 +188,16 @@ fn check_pairs(device: &Device, source: Columns, target: Columns) -> Result {
         crossed.iter().all(|(one, other)| !one.overlaps(other)),
         "a buffer of keys overlaps one of values"
     );
-    check_count_survives(source.keys, target.values)
+    require!(
+        source.keys.count().is_none_or(|count| !count.overlaps(target.values)),
+        "the output overlaps the input's count"
+    );
+    Ok(())
+}
+
+fn check_item_for_item(device: &Device, input: &RawBuffer, output: &RawBuffer) -> Result {
+    let (input, output) = (Expression::reading(input), Expression::writing(output));
+    arguments::check_item_for_item(device, &input, &output)
 }
 
 /// One checked call. For [`Payload::Indices`], both of `target`'s columns are the indices.

@@ -12,6 +12,7 @@ use crate::operator::Operator;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::afresh;
 use warpsmith_runtime::kernel::memory::{fetch_add, load_words, store_words};
+use warpsmith_runtime::kernel::words::join;
 use warpsmith_runtime::kernel::{lane, lanes, warp_index};
 
 /// Digits are cheaper once a key's bin holds more keys than this on average.
@@ -261,7 +262,7 @@ impl TileSort {
                 squares += counts[index] * counts[index];
             }
         }
-        let own = Fold::<u64>::of(((squares as u64) << 32) | sum as u64);
+        let own = Fold::<u64>::of(join(sum, squares));
         let scanned = block::scan::<u64>(own, spec.threads, spec.threads, false, Operator::SUM);
         let mut next = select(scanned.before.exists, scanned.before.value as u32, 0u32);
         #[unroll]
@@ -383,8 +384,8 @@ impl TileSort {
         let ordinal = ordering.ordinal(self.keys[place], format);
         let origin = self.origin(place);
         if comptime!(format.limb_bits() == 32) {
-            ((u64::cast_from(ordinal) << 32 | origin as u64)
-                < (u64::cast_from(seeker.ordinal) << 32 | seeker.origin as u64)) as u32
+            (join(origin, u32::cast_from(ordinal))
+                < join(seeker.origin, u32::cast_from(seeker.ordinal))) as u32
         } else {
             select(origin < seeker.origin, ordinal <= seeker.ordinal, ordinal < seeker.ordinal)
                 as u32

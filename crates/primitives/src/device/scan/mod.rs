@@ -1,20 +1,24 @@
-//! Running folds: the call and its config.
+//! Running folds: the call and its launch.
 
 mod kernel;
 
-use super::arguments::{check_fold_types, check_item_for_item, count_rows, value_of_nothing};
-use super::tiling::{self, is_aligned};
-use super::{look_back, mailbox};
-use crate::block::Layout;
+use super::arguments::{check_as_long, check_beside, count_rows};
+use super::edges::Edges;
+use super::folding::{Folding, Start};
+use super::single_pass::{self, Link, Needs, Pass};
+use super::tiling::{self, Named};
+use super::{Keys, Segments};
+use crate::block::Side;
+use crate::comparison::Relation;
+use crate::fused::{Expression, InPlace, Sink, Source, check_apart};
 use crate::operator::{Operator, Rule};
-use kernel::{Spec, Stage};
-use serde::{Deserialize, Serialize};
+use kernel::{Heads, Spec};
 use std::marker::PhantomData;
-use warpsmith_runtime::kernel::{Bits, LengthOf};
-use warpsmith_runtime::tuning::{Config, Problem};
-use warpsmith_runtime::{Buffer, Capabilities, Device, Element, RawBuffer, Result};
+use warpsmith_runtime::kernel::Bits;
+use warpsmith_runtime::tuning::Problem;
+use warpsmith_runtime::{Device, Element, Result};
 
-/// The running fold of a buffer, or of each of its rows, as items of type `Out`.
+/// The running fold of all items, or of each row, segment or run of equal keys, as items of type `Out`.
 ///
 /// It reads and writes each item once, and gives the same bits on every run with one device and
 /// config. `Out` may be wider than the input's type; 16-bit floats accumulate in `f32`.
@@ -58,7 +62,7 @@ impl<Out: Element> Scan<Out> {
         scan
     }
 
-    /// Folds `value` in ahead of the first item of each row.
+    /// Folds `value` in ahead of the first item of each row, segment or run.
     pub fn initial(mut self, value: Out) -> Self {
         self.options.initial = Some(Bits::of(value));
         self
@@ -74,122 +78,148 @@ impl<Out: Element> Scan<Out> {
     pub fn run<In: Element>(
         &self,
         device: &Device,
-        input: &Buffer<In>,
-        output: &Buffer<Out>,
+        input: impl Into<Source<In>>,
+        output: impl Into<Sink<Out>>,
     ) -> Result {
-        launch(device, input, output, &self.options)
+        let parts = self.options.row_len.map_or(Parts::One, Parts::Rows);
+        launch(device, &input.into().raw, &output.into().raw, parts, &self.options)
+    }
+
+    /// Queues a scan of each segment. Items outside all segments are copied.
+    pub fn run_segmented<In: Element>(
+        &self,
+        device: &Device,
+        input: impl Into<Source<In>>,
+        segments: &Segments,
+        output: impl Into<Sink<Out>>,
+    ) -> Result {
+        segments.check_instead_of(self.options.row_len)?;
+        let parts = segments.row_len().map_or(Parts::Segments(segments), Parts::Rows);
+        launch(device, &input.into().raw, &output.into().raw, parts, &self.options)
+    }
+
+    /// Queues a scan of the `values` of each run of equal `keys`. `output` may be either of the two.
+    pub fn run_by_key<K: Element, In: Element>(
+        &self,
+        device: &Device,
+        keys: impl Into<Keys<K>>,
+        values: impl Into<Source<In>>,
+        output: impl Into<Sink<Out>>,
+    ) -> Result {
+        let ((keys, equality), values) =
+            (keys.into().instead_of(self.options.row_len)?, values.into().raw);
+        check_beside(&keys, &values, "values")?;
+        let (values, parts) = (values.counted_like(&keys), Parts::Keys(&keys, equality));
+        launch(device, &values, &output.into().raw, parts, &self.options)
     }
 }
 
-fn launch(device: &Device, input: &RawBuffer, output: &RawBuffer, options: &Options) -> Result {
-    check_item_for_item(device, input, output)?;
-    check_fold_types(options.rule, input.element(), output.element())?;
-    let rows = count_rows(input, options.row_len)?;
-    let initial = match options.inclusive {
-        true => options.initial,
-        false => Some(value_of_nothing(
-            options.initial,
-            options.rule,
-            output.element(),
-            "an exclusive scan",
-        )?),
-    };
-    let problem = Problem::new(input.element(), Some(output.element()), input.len());
-    let config: ScanConfig = device.config(problem)?;
-    let (lanes, run_len) = (device.capabilities().lanes, tiling::run_len(&problem));
-    let spec = Spec {
-        input: input.element(),
-        output: output.element(),
-        rule: options.rule,
-        inclusive: options.inclusive,
-        has_rows: rows > 1,
-        stage: Stage::Alone,
-        prefetch_len: config.prefetch_kib as usize * 1024 / input.element().size(),
-        threads: config.threads_per_block,
-        layout: Layout { width: lanes, runs: config.runs_per_thread, run_len },
-    };
-    let tiles = input.len().div_ceil(spec.tile_len() as usize);
-    let (_scratch, mailbox) =
-        mailbox::borrow(device, look_back::slots(tiles, lanes), output.element().value())?;
-    let scan_tiles = |stage| {
-        let arguments = (
-            input,
-            output,
-            &mailbox,
-            LengthOf(input),
-            options.row_len.unwrap_or(0),
-            is_aligned(input, run_len),
-            is_aligned(output, run_len),
-            u32::from(initial.is_some()),
-            initial.unwrap_or_default(),
-        );
-        // SAFETY: the buffers have one length, which bounds every access; a warp stores only what it
-        // loaded; and the mailbox has the slots of all tiles.
-        unsafe {
-            device.launch(kernel::scan_tiles::expand, tiles, arguments, Spec { stage, ..spec })
+/// What is scanned apart.
+#[derive(Clone, Copy)]
+enum Parts<'a> {
+    One,
+    Rows(usize),
+    Segments(&'a Segments),
+    Keys(&'a Expression, Relation),
+}
+
+fn launch(
+    device: &Device,
+    input: &Expression,
+    output: &Expression,
+    parts: Parts,
+    options: &Options,
+) -> Result {
+    let (nothing, no_segments) = (Expression::NOTHING, Segments::NONE);
+    let (mut keys, mut segments, mut row_len) = (&nothing, &no_segments, 0);
+    let heads = match parts {
+        Parts::Rows(len) if count_rows(input.extent(), Some(len))? > 1 => {
+            row_len = len;
+            Heads::Rows
+        }
+        Parts::One | Parts::Rows(_) => Heads::None,
+        Parts::Segments(given) => {
+            segments = given;
+            Heads::Segments(segments.checked(device, output)?)
+        }
+        Parts::Keys(given, equality) => {
+            keys = given;
+            Heads::Keys(equality)
         }
     };
-    if device.capabilities().forward_progress {
-        return scan_tiles(Stage::Alone);
-    }
-    if tiles > 1 {
-        scan_tiles(Stage::PostTotals)?;
-        let arguments = (&mailbox, LengthOf(input));
-        // SAFETY: it touches only the slots of the tiles.
-        unsafe { device.launch(kernel::scan_totals::expand, 1, arguments, spec) }?;
-    }
-    scan_tiles(Stage::ReadPrefixes)
+    check_as_long(input, output, "the output")?;
+    check_apart(device, &[input, keys, output], InPlace::Allowed)?;
+    let folding = Folding::new(options.rule, input.element(), output.element())?;
+    let start = match options.inclusive {
+        true => Start::from(options.initial),
+        false => Start::or_identity(options.initial, folding, "an exclusive scan")?.as_initial(),
+    };
+    let problem = |input| tiling::problem_of(input, Some(output.element()));
+    let tiling = match heads {
+        Heads::None => single_pass::tiling::<Whole>(device, problem(input))?,
+        Heads::Keys(_) => single_pass::tiling::<ByKey>(device, problem(keys))?,
+        _ => single_pass::tiling::<Segmented>(device, problem(input))?,
+    };
+    let edges = Edges::save(device, keys, output, tiling.layout, Side::Left)?;
+    let link = Link::of_folds(folding, heads != Heads::None, 0);
+    single_pass::run(device, input.extent(), tiling, &[link], |tiling, tiles, [mailbox, _]| {
+        let [begins, ends] = segments.recipes();
+        let recipes = [input.recipe, output.recipe, keys.recipe, edges.saved.recipe, begins, ends];
+        let spec = Spec { recipes, folding, inclusive: options.inclusive, heads, link, tiling };
+        let arguments =
+            (input, output, keys, &edges.saved, segments, mailbox, input.extent(), row_len, start);
+        // SAFETY: items, keys and output have one length, which bounds every access; a warp stores
+        // only what it loaded; offsets are clamped; and the mailbox has the slots of all tiles.
+        unsafe { device.launch(kernel::scan_tiles::expand, tiles, arguments, spec) }
+    })
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct ScanConfig {
-    threads_per_block: u32,
-    runs_per_thread: u32,
-    /// Each block fetches the input this far ahead into the L2 cache; 0 for none.
-    prefetch_kib: u32,
-}
+#[derive(Clone, Copy)]
+struct Whole;
 
-impl Config for ScanConfig {
+impl Named for Whole {
     const KERNEL: &str = "scan";
+}
 
-    fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let (warps, runs) = match problem.size_class {
-            ..=16 => (8, 2),
-            18..=20 => (8, 4),
-            22 => (8, 8),
-            _ => (16, 12),
-        };
-        // Narrow items unpack to more code for each run, and wide ones keep a larger prefix for it.
-        let most_runs = match problem.second.map_or(0, |output| output.size()) {
-            ..=2 => 8,
-            size => (64 / size.max(4)) as u32,
-        };
-        Self {
-            threads_per_block: tiling::threads_of(warps, device),
-            runs_per_thread: most_runs.min(runs),
-            prefetch_kib: if problem.size_class >= 22 { 48 * device.multiprocessors } else { 0 },
-        }
+impl Pass for Whole {
+    const RUN_BYTES: &[u32] = &[16];
+    const LARGE: (u32, u32) = (16, 192);
+
+    fn needs(problem: &Problem) -> Needs {
+        let output = problem.second.unwrap_or(problem.element).size();
+        let item = output.max(problem.element.size());
+        Needs { loaded: item, kept: item, value: output, ..Needs::default() }
     }
+}
 
-    fn candidates(device: &Capabilities, problem: &Problem) -> Vec<Self> {
-        let is_large = problem.size_class >= 22;
-        let runs: &[u32] = if is_large { &[4, 8, 12, 16] } else { &[1, 2, 4, 8] };
-        let distances: &[u32] = if is_large { &[32, 48] } else { &[0] };
-        let mut candidates = Vec::new();
-        for threads_per_block in [4, 8, 16].map(|warps| warps * device.lanes) {
-            for &runs_per_thread in runs {
-                candidates.extend(distances.iter().map(|kib| Self {
-                    threads_per_block,
-                    runs_per_thread,
-                    prefetch_kib: kib * device.multiprocessors,
-                }));
-            }
-        }
-        candidates
+#[derive(Clone, Copy)]
+struct Segmented;
+
+impl Named for Segmented {
+    const KERNEL: &str = "segmented_scan";
+}
+
+impl Pass for Segmented {
+    const RUN_BYTES: &[u32] = &[16, 32];
+
+    fn needs(problem: &Problem) -> Needs {
+        Needs { is_segmented: true, ..Whole::needs(problem) }
     }
+}
 
-    fn check(&self, device: &Capabilities, problem: &Problem) -> Result<(), String> {
-        tiling::check_staging(self.threads_per_block, problem, device)?;
-        tiling::check_range("runs_per_thread", self.runs_per_thread, 32)
+#[derive(Clone, Copy)]
+struct ByKey;
+
+impl Named for ByKey {
+    const KERNEL: &str = "scan_by_key";
+}
+
+impl Pass for ByKey {
+    const RUN_BYTES: &[u32] = &[16, 32];
+    const LARGE: (u32, u32) = (16, 256);
+
+    fn needs(problem: &Problem) -> Needs {
+        let needs = Segmented::needs(problem);
+        Needs { loaded: problem.element.size() + needs.value, kept: needs.value, ..needs }
     }
 }

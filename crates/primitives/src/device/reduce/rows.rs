@@ -2,41 +2,16 @@
 //! of a row folds the blocks. The association depends on the grid alone, never on timing.
 
 use crate::block::{self, Layout, Runs};
-use crate::device::arg_reduce::{self, Candidates};
+use crate::device::folding::{Folding, Seed, lift};
 use crate::device::mailbox::{self, OWN};
 use crate::device::tiling::{Input, Output, Value, items_from};
 use crate::fold::Fold;
-use crate::operator::{Operator, Rule};
+use crate::fused::{Reader, Recipe, Writer, shapes};
 use crate::warp;
 use cubecl::prelude::*;
-use warpsmith_runtime::ElementType;
-use warpsmith_runtime::kernel::{
-    Length, Literal, Slot, block_index, from_value, lanes, place_in_group, to_value, warp_index,
-};
+use std::any::Any;
+use warpsmith_runtime::kernel::{Length, block_index, lanes, place_in_group, warp_index};
 use warpsmith_runtime::launch::Specialization;
-
-/// What is wanted of each row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::device) enum Goal {
-    Fold(Rule),
-    Index(Candidates),
-}
-
-impl Goal {
-    pub fn accumulator(self, output: ElementType) -> ElementType {
-        match self {
-            Self::Fold(_) => output.value(),
-            Self::Index(candidates) => candidates.element(),
-        }
-    }
-
-    fn operator(self) -> Operator<Value> {
-        match self {
-            Self::Fold(rule) => rule.on(),
-            Self::Index(candidates) => candidates.rule().on(),
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Stage {
@@ -52,9 +27,8 @@ pub(super) enum Stage {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Spec {
-    pub input: ElementType,
-    pub output: ElementType,
-    pub goal: Goal,
+    pub recipes: [Recipe; 2],
+    pub folding: Folding,
     pub stage: Stage,
     pub threads: u32,
     pub layout: Layout,
@@ -66,43 +40,36 @@ impl Specialization for Spec {
     }
 
     fn bind_types(&self, scope: &Scope) {
-        Input::bind(scope, self.input);
-        Value::bind(scope, self.goal.accumulator(self.output));
-        Output::bind(scope, self.output);
+        self.folding.bind_types(scope);
+    }
+
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        shapes(&self.recipes)
     }
 }
 
 #[cube]
 pub(super) fn reduce_rows(
-    input: &[Input],
-    output: &mut [Output],
+    input: &Reader<Input>,
+    output: &Writer<Output>,
     mailbox: &mut [u64],
     length: &mut Length,
     row_len: usize,
     piece_len: usize,
     blocks_per_row: u32,
-    aligned: u32,
-    has_initial: u32,
-    seed: &Literal,
+    seed: &Seed,
     #[comptime] spec: Spec,
 ) {
     let layout = spec.layout;
-    let operator = comptime!(spec.goal.operator());
+    let operator = comptime!(spec.folding.operator());
     let groups = comptime!((spec.threads / layout.width) as usize);
     let len = usize::min(row_len, length.get());
     if comptime!(spec.stage == Stage::ShortRows) {
         let row = block_index() * groups + (UNIT_POS_X / layout.width) as usize;
         // Spare groups repeat the last row, as all lanes of a warp must shuffle together.
-        let total = fold_piece(
-            input,
-            usize::min(row, output.len() - 1) * row_len,
-            0,
-            len,
-            aligned != 0,
-            spec,
-        );
-        if (row < output.len()) & (place_in_group(layout.width) == 0) {
-            output[row] = conclude(total, has_initial != 0, seed, spec);
+        let total = fold_piece(input, usize::min(row, output.len - 1) * row_len, 0, len, spec);
+        if (row < output.len) & (place_in_group(layout.width) == 0) {
+            output.put(row, seed.conclude(total, 0, spec.folding));
         }
     } else if comptime!(spec.stage == Stage::FoldTotals) {
         let row = block_index();
@@ -114,14 +81,14 @@ pub(super) fn reduce_rows(
             spec,
         );
         if UNIT_POS_X == 0 {
-            output[row] = conclude(total, has_initial != 0, seed, spec);
+            output.put(row, seed.conclude(total, 0, spec.folding));
         }
     } else {
         let waits = comptime!(spec.stage == Stage::Alone);
         let mut ticket = 0u64;
         if waits {
             if blocks_per_row > 1 {
-                ticket = mailbox::draw_ticket(mailbox);
+                ticket = mailbox::draw_ticket(mailbox, 0u32);
                 if UNIT_POS_X == 0 {
                     mailbox::warm::<Value>(&*mailbox, block_index());
                 }
@@ -131,14 +98,8 @@ pub(super) fn reduce_rows(
         let part = block_index() as u32 % blocks_per_row;
         let block_start = usize::min(part as usize * piece_len * groups, len);
         let start = usize::min(block_start + warp_index() as usize * piece_len, len);
-        let piece = fold_piece(
-            input,
-            row * row_len,
-            start,
-            usize::min(start + piece_len, len),
-            aligned != 0,
-            spec,
-        );
+        let piece =
+            fold_piece(input, row * row_len, start, usize::min(start + piece_len, len), spec);
         // Counted by comparing, as dividing 64-bit numbers takes longer.
         let mut warps_with_items = 0u32;
         #[unroll]
@@ -177,7 +138,7 @@ pub(super) fn reduce_rows(
             }
         }
         if is_final & (UNIT_POS_X == 0) {
-            output[row] = conclude(total, has_initial != 0, seed, spec);
+            output.put(row, seed.conclude(total, 0, spec.folding));
         }
     }
 }
@@ -190,26 +151,26 @@ fn pieces(len: usize, piece_len: usize) -> u32 {
 /// Folds the items `start..end` of the row that begins at `row`, in the first lane of each group.
 #[cube]
 fn fold_piece(
-    input: &[Input],
+    input: &Reader<Input>,
     row: usize,
     start: usize,
     end: usize,
-    aligned: bool,
     #[comptime] spec: Spec,
 ) -> Fold<Value> {
     let layout = spec.layout;
-    let operator = comptime!(spec.goal.operator());
+    let operator = comptime!(spec.folding.operator());
+    let in_order = comptime!(spec.folding.operator_in_order());
     let step = comptime!(layout.items());
     let mut fold = Fold::<Value>::empty();
     let mut next = start;
     while next < end {
         let len = items_from(end, next, step);
-        let items = Runs::<Input>::load(input, row + next, len, aligned, layout);
+        let items = input.load(row + next, len, layout);
         // Written twice so that whole steps, with their constant length, compile without checks.
         if len == step {
-            fold = fold.then(fold_step(&items, next, step, true, spec), operator);
+            fold = fold.then(fold_step(&items, next, step, true, spec), in_order);
         } else {
-            fold = fold.then(fold_step(&items, next, len, false, spec), operator);
+            fold = fold.then(fold_step(&items, next, len, false, spec), in_order);
         }
         next += step as usize;
     }
@@ -236,7 +197,8 @@ fn fold_step(
     #[comptime] spec: Spec,
 ) -> Fold<Value> {
     let layout = spec.layout;
-    let operator = comptime!(spec.goal.operator());
+    let operator = comptime!(spec.folding.operator());
+    let in_order = comptime!(spec.folding.operator_in_order());
     let mut fold = Fold::<Value>::empty();
     #[unroll]
     for run in 0..layout.runs {
@@ -247,10 +209,10 @@ fn fold_step(
             let value = lift(
                 items.get(run, index),
                 first + place as usize + comptime!(index as usize),
-                spec,
+                spec.folding,
             );
             let exists = if is_whole { true.runtime() } else { place + index < len };
-            run_fold = run_fold.then(Fold::<Value>::new(value, exists, false), operator);
+            run_fold = run_fold.then(Fold::<Value>::new(value, exists, false), in_order);
         }
         if comptime!(!operator.commutes()) {
             let round_len = block::share(
@@ -267,7 +229,7 @@ fn fold_step(
             // The other lanes hold no fold of neighbouring items, so the operator must not see theirs.
             run_fold.exists &= place_in_group(layout.width) == 0;
         }
-        fold = fold.then(run_fold, operator);
+        fold = fold.then(run_fold, in_order);
     }
     fold
 }
@@ -281,7 +243,7 @@ fn fold_totals(
     epoch: u32,
     #[comptime] spec: Spec,
 ) -> Fold<Value> {
-    let operator = comptime!(spec.goal.operator());
+    let operator = comptime!(spec.folding.operator());
     let each = u32::max((count + spec.threads - 1) / spec.threads, 1);
     let first = UNIT_POS_X * each;
     // Not a `Fold`: CubeCL's SPIR-V is invalid if a loop carries a value that it sets to a constant.
@@ -293,43 +255,4 @@ fn fold_totals(
             .value;
     }
     block::reduce::<Value>(value, (count + each - 1) / each, spec.threads, operator)
-}
-
-#[cube]
-fn lift(item: Input, index: usize, #[comptime] spec: Spec) -> Value {
-    match spec.goal {
-        Goal::Fold(_) => to_value::<Input, Value>(item, spec.input),
-        Goal::Index(candidates) => {
-            arg_reduce::candidate::<Input, Value>(item, index, spec.input, candidates)
-        }
-    }
-}
-
-#[cube]
-fn conclude(
-    total: Fold<Value>,
-    has_initial: bool,
-    seed: &Literal,
-    #[comptime] spec: Spec,
-) -> Output {
-    let mut result = seed.get::<Output>();
-    if total.exists {
-        match spec.goal {
-            Goal::Fold(_) => {
-                let initial = Fold::<Value>::new(
-                    to_value::<Output, Value>(result, spec.output),
-                    has_initial,
-                    false,
-                );
-                result = from_value::<Value, Output>(
-                    initial.then(total, comptime!(spec.goal.operator())).value,
-                    spec.output,
-                );
-            }
-            Goal::Index(_) => {
-                result = Output::cast_from(arg_reduce::index_of::<Value>(total.value));
-            }
-        }
-    }
-    result
 }

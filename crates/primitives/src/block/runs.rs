@@ -1,14 +1,17 @@
 //! Moving a tile of items between device memory and registers, with the widest accesses there are.
 
+use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::{afresh, sync_warp};
-use warpsmith_runtime::kernel::memory::{load_words, store_words};
+use warpsmith_runtime::kernel::memory::{
+    load_words, load_words_anywhere, past_boundary, store_words,
+};
 use warpsmith_runtime::kernel::words::{from_words, size_of_type, to_words, word_count};
 use warpsmith_runtime::kernel::{lane, lanes, place_in_group, warp_index};
 
 /// How a stretch of items is dealt to a group of neighbouring lanes.
 ///
-/// A *run* is a few neighbouring items that one lane moves with one access. The lanes take runs in
+/// A *run* is a few neighbouring items that one lane holds. The lanes take runs in
 /// turn, so each round of accesses covers one contiguous piece of memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
@@ -16,7 +19,7 @@ pub struct Layout {
     pub width: u32,
     /// Runs for each lane.
     pub runs: u32,
-    /// Items in a run: a power of two, of 16 bytes at most unless it is one.
+    /// Items in a run: a power of two, 32 at most. Each 16 bytes of it take one access.
     pub run_len: u32,
 }
 
@@ -24,6 +27,12 @@ impl Layout {
     /// The longest runs that suit items of all these sizes.
     pub fn longest_run(sizes: &[usize]) -> u32 {
         sizes.iter().map(|size| (16 / size).max(1) as u32).min().unwrap_or(1)
+    }
+
+    /// The items of that size that one access moves.
+    const fn access_len(self, size: usize) -> u32 {
+        let widest = if size < 16 { 16 / size as u32 } else { 1 };
+        if self.run_len < widest { self.run_len } else { widest }
     }
 
     /// The items that one round of accesses covers.
@@ -62,29 +71,34 @@ impl<T: CubePrimitive> Runs<T> {
     /// Loads `len` items from `first` on, or as many as the layout holds. A run that is only partly
     /// there is padded with its last item; runs past the end are zero.
     ///
-    /// `aligned` says that `source` starts on a run boundary. One lane may call this alone.
-    pub fn load(
-        source: &[T],
-        first: usize,
-        len: u32,
-        aligned: bool,
-        #[comptime] layout: Layout,
-    ) -> Runs<T> {
+    /// One lane may call this alone.
+    pub fn load(source: &[T], first: usize, len: u32, #[comptime] layout: Layout) -> Runs<T> {
         let mut runs = Runs::<T>::zeroed(layout);
-        let run_len = comptime!(layout.run_len as usize);
-        let aligned = aligned & (first & comptime!(run_len - 1) == 0);
+        let size = size_of_type::<T>();
+        let aligned = past_boundary::<T>(source, first, comptime!(layout.access_len(size))) == 0;
+        let is_whole = len >= comptime!(layout.items());
         let own_first = first + runs.place(0u32) as usize;
-        if aligned & (len >= comptime!(layout.items())) {
+        let has_margin = if comptime!(size < 4 && layout.run_len > 1) {
+            first + comptime!(layout.items() as usize + 4) <= source.len()
+        } else {
+            false.runtime()
+        };
+        if aligned & is_whole {
             #[unroll]
             for run in 0..layout.runs {
-                runs.load_run(source, own_first, run);
+                runs.load_run(source, own_first, run, true);
+            }
+        } else if has_margin & is_whole {
+            #[unroll]
+            for run in 0..layout.runs {
+                runs.load_run(source, own_first, run, false);
             }
         } else {
             #[unroll]
             for run in 0..layout.runs {
                 let place = runs.place(run);
                 if aligned & (place + layout.run_len <= len) {
-                    runs.load_run(source, own_first, run);
+                    runs.load_run(source, own_first, run, true);
                 } else if place < len {
                     // Loading the last item again keeps the loads free of branches, so they overlap.
                     let last = u32::min(len - place, layout.run_len) - 1;
@@ -101,23 +115,20 @@ impl<T: CubePrimitive> Runs<T> {
 
     /// Stores the first `len` items from `first` on. The group is a warp, in a block of `threads`.
     ///
-    /// `aligned` says that `target` starts on a run boundary. A warp may call this alone.
-    pub fn store(
-        &self,
-        target: &mut [T],
-        first: usize,
-        len: u32,
-        aligned: bool,
-        #[comptime] threads: u32,
-    ) {
+    /// A warp may call this alone.
+    pub fn store(&self, target: &mut [T], first: usize, len: u32, #[comptime] threads: u32) {
         let layout = self.layout;
-        let run_len = comptime!(layout.run_len as usize);
-        if aligned & (first & comptime!(run_len - 1) == 0) & (len >= comptime!(layout.items())) {
+        let size = size_of_type::<T>();
+        let aligned = past_boundary::<T>(&*target, first, comptime!(layout.access_len(size))) == 0;
+        if aligned & (len >= comptime!(layout.items())) {
             let own_first = first + self.place(0u32) as usize;
             #[unroll]
             for run in 0..layout.runs {
-                let start = own_first + comptime!((run * layout.round_len()) as usize);
-                store_words::<T>(target, start, &self.run_words(run), run_len);
+                self.store_run(
+                    target,
+                    own_first + comptime!((run * layout.round_len()) as usize),
+                    run,
+                );
             }
         } else {
             self.store_item_by_item(target, first, len, threads);
@@ -133,6 +144,21 @@ impl<T: CubePrimitive> Runs<T> {
     /// One of this lane's items.
     pub fn get(&self, #[comptime] run: u32, #[comptime] item: u32) -> T {
         from_words::<T>(&self.run_words(run), comptime!(item as usize))
+    }
+
+    /// The item that precedes one of this lane's runs, where `edge` precedes the stretch. The whole
+    /// warp calls it, and is the group.
+    pub fn before(&self, #[comptime] run: u32, edge: T) -> T {
+        let last = comptime!(self.layout.run_len - 1);
+        let wrapped = if comptime!(run == 0) { edge } else { self.get(comptime!(run - 1), last) };
+        warp::previous::<T>(self.get(run, last), wrapped, comptime!(self.layout.width))
+    }
+
+    /// Like [`before`](Self::before), the item that follows the run.
+    pub fn after(&self, #[comptime] run: u32, edge: T) -> T {
+        let is_last = comptime!(run + 1 == self.layout.runs);
+        let wrapped = if is_last { edge } else { self.get(comptime!(run + 1), 0u32) };
+        warp::next::<T>(self.get(run, 0u32), wrapped, comptime!(self.layout.width))
     }
 
     /// Sets one of this lane's items, which must still be zero.
@@ -167,13 +193,49 @@ impl<T: CubePrimitive> Runs<T> {
         words
     }
 
-    fn load_run(&mut self, source: &[T], own_first: usize, #[comptime] run: u32) {
+    fn load_run(
+        &mut self,
+        source: &[T],
+        own_first: usize,
+        #[comptime] run: u32,
+        #[comptime] aligned: bool,
+    ) {
         let layout = self.layout;
-        let start = own_first + comptime!((run * layout.round_len()) as usize);
-        let words = load_words::<T>(source, start, comptime!(layout.run_len as usize));
+        let size = size_of_type::<T>();
+        let step =
+            comptime!((if aligned { layout.access_len(size) } else { layout.run_len }) as usize);
         #[unroll]
-        for word in 0..self.words_per_run {
-            self.words[comptime!(run as usize * self.words_per_run + word)] = words[word];
+        for access in 0..comptime!(layout.run_len as usize / step) {
+            let start = own_first + comptime!((run * layout.round_len()) as usize + access * step);
+            let words = if aligned {
+                load_words::<T>(source, start, step)
+            } else {
+                load_words_anywhere::<T>(source, start, step)
+            };
+            let first_word =
+                comptime!(run as usize * self.words_per_run + access * step * size / 4);
+            #[unroll]
+            for word in 0..words.len() {
+                self.words[comptime!(first_word + word)] = words[word];
+            }
+        }
+    }
+
+    /// Stores one of this lane's runs from `start` on, which is aligned to it or to 16 bytes.
+    pub fn store_run(&self, target: &mut [T], start: usize, #[comptime] run: u32) {
+        let layout = self.layout;
+        let size = size_of_type::<T>();
+        let step = comptime!(layout.access_len(size) as usize);
+        #[unroll]
+        for access in 0..comptime!(layout.run_len as usize / step) {
+            let first_word =
+                comptime!(run as usize * self.words_per_run + access * step * size / 4);
+            let mut words = Sequence::<u32>::new();
+            #[unroll]
+            for word in 0..comptime!((step * size).div_ceil(4)) {
+                words.push(self.words[comptime!(first_word + word)]);
+            }
+            store_words::<T>(target, start + comptime!(access * step), &words, step);
         }
     }
 
@@ -198,12 +260,7 @@ impl<T: CubePrimitive> Runs<T> {
         for run in 0..layout.runs {
             let done = comptime!(run * layout.round_len());
             if len > done {
-                store_words::<T>(
-                    &mut staged,
-                    UNIT_POS_X as usize * run_len,
-                    &self.run_words(run),
-                    run_len,
-                );
+                self.store_run(&mut staged, UNIT_POS_X as usize * run_len, run);
                 sync_warp();
                 #[unroll]
                 for item in 0..layout.run_len {

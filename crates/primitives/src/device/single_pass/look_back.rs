@@ -10,8 +10,8 @@
 //!
 //! A tile waits only for tiles with lower numbers, which CUDA starts first, so the wait ends.
 
-use super::mailbox::{EMPTY, INCLUSIVE, Letter, OWN, peek, post, warm};
 use crate::block;
+use crate::device::mailbox::{EMPTY, INCLUSIVE, Letter, OWN, peek, post, warm};
 use crate::fold::Fold;
 use crate::operator::Operator;
 use crate::warp;
@@ -29,19 +29,40 @@ pub(super) fn slots(tiles: usize, lanes: u32) -> usize {
 
 /// Call it when the block starts, so that the slots are in the cache when [`look_back`] needs them.
 #[cube]
-pub(super) fn prepare<V: CubePrimitive>(mailbox: &[u64]) {
+pub(super) fn prepare<V: CubePrimitive>(mailbox: &[u64], #[comptime] warp: u32) {
     let lanes = lanes();
-    if UNIT_POS_X < 2 {
+    if UNIT_POS_X - comptime!(warp * lanes) < 2 {
         warm::<V>(
             mailbox,
-            select(UNIT_POS_X == 0, CUBE_POS_X, CUBE_COUNT_X + CUBE_POS_X / lanes) as usize,
+            select(lane() == 0, CUBE_POS_X, CUBE_COUNT_X + CUBE_POS_X / lanes) as usize,
         );
     }
 }
 
-/// Posts this block's tile's total and returns the fold of the tiles before. For one warp.
+/// Posts this block's tile's total and, if it `is_wanted`, returns the fold of the tiles before. For
+/// one warp.
 #[cube]
 pub(super) fn look_back<V: CubePrimitive>(
+    mailbox: &mut [u64],
+    epoch: u32,
+    total: Fold<V>,
+    is_wanted: bool,
+    #[comptime] segmented: bool,
+    #[comptime] operator: Operator<V>,
+) -> V {
+    let lanes = lanes();
+    if lane() == 0 {
+        post::<V>(mailbox, CUBE_POS_X as usize, total, OWN, epoch);
+    }
+    let mut prefix = total.value;
+    if is_wanted | (CUBE_POS_X % lanes == lanes - 1) {
+        prefix = fold_earlier::<V>(mailbox, epoch, total, segmented, operator).value;
+    }
+    prefix
+}
+
+#[cube]
+fn fold_earlier<V: CubePrimitive>(
     mailbox: &mut [u64],
     epoch: u32,
     total: Fold<V>,
@@ -53,9 +74,6 @@ pub(super) fn look_back<V: CubePrimitive>(
     let place = CUBE_POS_X % lanes;
     let group_slot = (CUBE_COUNT_X + group) as usize;
     let posts_for_group = (place == lanes - 1) & (lane() == 0);
-    if lane() == 0 {
-        post::<V>(mailbox, CUBE_POS_X as usize, total, OWN, epoch);
-    }
 
     // Lane 0 watches the group before ours, and so on. Before the first there is nothing.
     let watches = lane() < u32::min(group, WINDOW);
