@@ -8,14 +8,17 @@ use warpsmith::{Device, DeviceKind, Result, require};
 use warpsmith_harness::{AxisFlags, Exit, Harness, Port, Prepared};
 
 const EXAMPLES: &str = "\
-Arrays with more dimensions are worked on along their last axis.
+Sorts, scan and reduce work along the last axis of an array with more dimensions.
 
 Examples:
   warpsmith run radix_sort keys.npy -o sorted.npy --order descending
   warpsmith run radix_sort keys.npy values.npy -o sorted_keys.npy sorted_values.npy
   warpsmith run argsort scores.npy -o indices.npy --out-type i64
   warpsmith run scan counts.npy -o offsets.npy --kind exclusive --out-type u64
-  warpsmith run reduce logits.npy -o best.npy --op argmax";
+  warpsmith run reduce logits.npy -o best.npy --op argmax
+  warpsmith run segmented_reduce items.npy offsets.npy -o sums.npy
+  warpsmith run histogram samples.npy -o counts.npy --bins 100 --lower 0 --upper 1
+  warpsmith run select items.npy flags.npy -o selected.npy";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

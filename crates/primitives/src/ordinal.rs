@@ -38,6 +38,25 @@ pub(crate) fn float_bits_in_order<W: Int>(bits: W, #[comptime] element: ElementT
     bits ^ select(bits >= sign, all_bits::<W>(element), sign)
 }
 
+/// The NaNs of one sign, for `f32` and `f64`.
+#[cube]
+fn nans<W: Int>(#[comptime] element: ElementType) -> W {
+    constant::<W>(comptime!((1u64 << if element.size() == 4 { 23 } else { 52 }) - 1))
+}
+
+/// The total order, turned so that all NaNs come last. Unlike the numeric order, it can be undone.
+#[cube]
+pub(crate) fn float_to_code<W: Int>(bits: W, #[comptime] element: ElementType) -> W {
+    float_bits_in_order::<W>(bits, element) - nans::<W>(element)
+}
+
+/// The inverse of [`float_to_code`].
+#[cube]
+pub(crate) fn code_to_float<W: Int>(code: W, #[comptime] element: ElementType) -> W {
+    let (ordinal, sign) = (code + nans::<W>(element), sign_bit::<W>(element));
+    ordinal ^ select(ordinal >= sign, sign, all_bits::<W>(element))
+}
+
 /// The numeric order: -0 equals +0, and all NaNs are equal and greatest.
 #[cube]
 pub(crate) fn float_in_order<W: Int>(bits: W, #[comptime] element: ElementType) -> W {

@@ -1,4 +1,5 @@
-//! GPU kernels written in Rust: sort, scan, reduce and transform, for your own types and operators.
+//! GPU kernels written in Rust: sorts, scans, reductions, selections, histograms and searches, for your
+//! own types and operators.
 //!
 //! ```
 //! use warpsmith::{Device, Primitives, Sum};
@@ -11,9 +12,10 @@
 //! # Ok::<(), warpsmith::Error>(())
 //! ```
 //!
-//! [`Primitives`] has the common calls; [`RadixSort`], [`Scan`], [`Reduce`], [`ArgReduce`] and
-//! [`Transform`] have their options. [`warp`] and [`block`] hold the pieces that they are made of,
-//! for your own kernels, which [`launch`] starts.
+//! [`Primitives`] has the common calls; types such as [`RadixSort`], [`Scan`], [`Reduce`], [`Select`]
+//! and [`Histogram`] have all calls and their options. A [`Source`] or [`Sink`] fuses more work into
+//! them. [`warp`], [`block`] and [`team`] hold the pieces that they are made of, for your own kernels,
+//! which [`launch`] starts.
 
 pub use warpsmith_primitives::*;
 pub use warpsmith_runtime::*;

@@ -40,6 +40,11 @@ fn rocprim_names_select_operations() {
         ("device_radix_sort", "radix_sort n="),
         ("memory", "device_memory n="),
         ("scan_deterministic", " type=f32 "),
+        ("device_reduce_by_key_deterministic", " value_type=f32 "),
+        ("device_scan_by_key_deterministic", " value_type=f32 "),
+        ("device_run_length_encode_non_trivial_runs", " runs=non_trivial "),
+        ("device_transform_pointer", " arrays=pointers"),
+        ("device_find_first_of", "find_first_of n="),
     ] {
         let cases = folder.run(&format!("bench {name} --dry"));
         assert!(cases.lines().all(|case| case.contains(expected)), "{cases}");
@@ -57,7 +62,7 @@ fn a_filter_leaves_out_the_cases_past_32_bits() {
     let (all, kept) =
         (folder.run("verify --dry"), folder.run(r"verify --dry --filter \sn=\S{1,9}\s"));
     let (left_out, others): (Vec<_>, Vec<_>) = all.lines().partition(|case| case.contains(huge));
-    assert_eq!((left_out.len(), others), (5, kept.lines().collect()));
+    assert_eq!((left_out.len(), others), (8, kept.lines().collect()));
 }
 
 #[test]
@@ -67,6 +72,16 @@ fn bench_verifies_and_says_why_there_is_no_peer() {
     let [row] = &rows[..] else { panic!("{rows:?}") };
     assert!(row["status"] == "passed" && row["time_us"].is_number(), "{row}");
     assert_eq!(row["no_peer"], "CUB needs a CUDA device");
+}
+
+#[test]
+fn the_work_of_a_row_counts_what_its_result_turned_out_to_be() {
+    let folder = Folder::new().with("in.npy", npy("<u4", "(6,)", &[4u32, 7, 7, 7, 1, 1]));
+    let bytes = |operation| {
+        let rows = folder.rows(&format!("verify {operation} --input in.npy --device vulkan"));
+        rows[0]["work"]["bytes"].as_u64().unwrap()
+    };
+    assert_eq!([bytes("run_length_encode"), bytes("adjacent_find")], [4 * (6 + 3 + 3), 4 * 3]);
 }
 
 #[test]

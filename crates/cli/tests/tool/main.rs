@@ -4,6 +4,7 @@ mod commands;
 mod input;
 mod output;
 mod run;
+mod run_sized;
 mod verify;
 
 use assert_cmd::Command;

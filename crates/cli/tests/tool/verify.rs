@@ -21,37 +21,66 @@ fn passes_but_for(operation: &str, too_large: &[&str]) {
     assert_eq!(skipped, too_large);
 }
 
-#[test]
-fn device_memory() {
-    passes_but_for("device_memory", &[]);
+macro_rules! operations {
+    ($($name:ident: $too_large:expr,)*) => {
+        $(#[test]
+        fn $name() {
+            passes_but_for(stringify!($name), &$too_large);
+        })*
+
+        #[test]
+        fn each_operation_has_its_test() {
+            let (tested, cases) = ([$(stringify!($name)),*], Folder::new().run("verify --quick --dry"));
+            let mut listed: Vec<_> = cases.lines().filter_map(|case| case.split(' ').next()).collect();
+            listed.dedup();
+            assert_eq!(listed, tested);
+        }
+    };
 }
 
-#[test]
-fn transform() {
-    passes_but_for("transform", &["4400000001 u8", "67108871 u32"]);
-}
+const HUGE: &str = "4400000001 u8";
 
-#[test]
-fn reduce() {
-    passes_but_for("reduce", &["4400000001 u8", "67108871 f32", "67108871 u32"]);
-}
-
-#[test]
-fn scan() {
-    passes_but_for("scan", &["4400000001 u8", "67108871 f32", "67108871 u32"]);
-}
-
-#[test]
-fn radix_sort() {
-    passes_but_for(
-        "radix_sort",
-        &["16777221 u64", "33554439 f32", "33554439 u32", "4400000001 u8"],
-    );
-}
-
-#[test]
-fn argsort() {
-    passes_but_for("argsort", &["128256 f32", "33554439 f32"]);
+operations! {
+    device_memory: [],
+    config_dispatch: [],
+    transform: [HUGE, "67108871 u32"],
+    predicate_iterator: [],
+    adjacent_difference: [],
+    batch_memcpy: [],
+    reduce: [HUGE, "67108871 f32", "67108871 u32"],
+    segmented_reduce: [HUGE],
+    reduce_by_key: [],
+    scan: [HUGE, "67108871 f32", "67108871 u32"],
+    segmented_scan: [],
+    scan_by_key: [],
+    select: [HUGE],
+    partition: [],
+    run_length_encode: [],
+    histogram: [HUGE],
+    binary_search: [],
+    adjacent_find: [],
+    find_first_of: [],
+    search: [],
+    find_end: [],
+    search_n: [],
+    radix_sort: ["16777221 u64", "33554439 f32", "33554439 u32", HUGE],
+    argsort: ["128256 f32", "33554439 f32"],
+    warp_exchange: [],
+    warp_reduce: [],
+    warp_scan: [],
+    warp_sort: [],
+    warp_sort_stable: [],
+    block_load_store: [],
+    block_exchange: [],
+    block_reduce: [],
+    block_scan: [],
+    block_adjacent_difference: [],
+    block_discontinuity: [],
+    block_histogram: [],
+    block_radix_rank: [],
+    block_run_length_decode: [],
+    block_radix_sort: [],
+    block_sort: [],
 }
 
 #[test]

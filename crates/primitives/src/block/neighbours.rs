@@ -1,6 +1,6 @@
 //! Each of a block's blocked items beside its neighbour.
 
-use super::scans::own_items;
+use super::raking::own_items;
 use crate::comparison::{Comparison, holds};
 use crate::fold::Fold;
 use crate::operator::{Operator, combine};
@@ -24,12 +24,22 @@ pub fn neighbour<T: CubePrimitive>(
     #[comptime] side: Side,
     #[comptime] threads: u32,
 ) -> T {
+    select(is_at_edge(side, threads), edge, passed_along::<T>(value, side, threads))
+}
+
+#[cube]
+fn is_at_edge(#[comptime] side: Side, #[comptime] threads: u32) -> bool {
+    UNIT_POS_X == comptime!(if side == Side::Left { 0 } else { threads - 1 })
+}
+
+/// Arbitrary where the block ends.
+#[cube]
+fn passed_along<T: CubePrimitive>(value: T, #[comptime] side: Side, #[comptime] threads: u32) -> T {
     let mut values = Shared::<[T]>::new_slice(comptime!(threads as usize + 1));
     let shift = comptime!((side == Side::Left) as usize);
     values[UNIT_POS_X as usize + shift] = value;
     sync_cube();
-    let is_outermost = UNIT_POS_X == comptime!(if side == Side::Left { 0 } else { threads - 1 });
-    select(is_outermost, edge, values[UNIT_POS_X as usize + comptime!(1 - shift)])
+    values[UNIT_POS_X as usize + comptime!(1 - shift)]
 }
 
 /// Replaces each of the first `count` items by `operator(item, neighbour)`. The outermost item's
@@ -95,7 +105,8 @@ fn neighbours_of<T: CubePrimitive>(
     let own_count = own_items(count, comptime!(each as u32), threads);
     let is_left = comptime!(side == Side::Left);
     let outer = items[comptime!(if is_left { each - 1 } else { 0 })];
-    let outer = neighbour::<T>(outer, edge.value, side, threads);
+    let outer = passed_along::<T>(outer, side, threads);
+    let outer = select(edge.exists & is_at_edge(side, threads), edge.value, outer);
     let mut others = Sequence::new();
     #[unroll]
     for item in 0..each {
@@ -109,7 +120,10 @@ fn neighbours_of<T: CubePrimitive>(
                 & ((count < comptime!(each as u32 * threads)) | comptime!(inner == each))
         };
         let exists = (own_count > comptime!(item as u32)) & (edge.exists | !is_outermost);
-        others.push(Fold::<T>::new(select(is_outermost, edge.value, other), exists, false));
+        // At the ends of a whole tile, `outer` is the edge already.
+        let is_cut_short =
+            is_outermost & (count < comptime!(each as u32 * threads)) & comptime!(!is_left);
+        others.push(Fold::<T>::new(select(is_cut_short, edge.value, other), exists, false));
     }
     others
 }

@@ -1,6 +1,6 @@
 //! Reduction across the threads of a block.
 
-use super::scans::{fold_items, own_items, scan_warps, share};
+use super::scans::{scan_warps, share};
 use crate::fold::Fold;
 use crate::operator::Operator;
 use crate::warp;
@@ -20,20 +20,6 @@ pub fn reduce<V: CubePrimitive>(
     let in_warp = select(count >= threads, lanes, share(count, warp_index() * lanes, lanes));
     let within = warp::reduce::<V>(value, in_warp, lanes, operator);
     reduce_warps::<V>(within.value, (count + lanes - 1) / lanes, threads, operator)
-}
-
-/// [`reduce`] for the first `count` of the block's blocked `items`.
-#[cube]
-pub fn reduce_items<V: CubePrimitive>(
-    items: &Array<V>,
-    count: u32,
-    #[comptime] threads: u32,
-    #[comptime] operator: Operator<V>,
-) -> Fold<V> {
-    let each = items.len();
-    let each = comptime!(each as u32);
-    let own = fold_items::<V>(items, own_items(count, each, threads), operator);
-    reduce::<V>(own.value, (count + comptime!(each - 1)) / each, threads, operator)
 }
 
 /// [`reduce`] with one value for each of the first `count` warps, which its first lane holds.

@@ -1,6 +1,6 @@
 //! Expanding runs of equal items.
 
-use super::scans::scan_items;
+use super::raking::scan_items;
 use crate::fold::Fold;
 use crate::operator::Operator;
 use cubecl::prelude::*;
@@ -19,7 +19,7 @@ pub struct RunDecoder<T: CubePrimitive> {
 
 #[cube]
 impl<T: CubePrimitive> RunDecoder<T> {
-    /// Takes each thread's blocked runs, any of which may be empty. Two barriers.
+    /// Takes each thread's blocked runs, any of which may be empty. Three barriers.
     pub fn new(values: &Array<T>, lengths: &Array<u32>, #[comptime] threads: u32) -> RunDecoder<T> {
         let each = values.len();
         let runs = comptime!(each as u32 * threads);

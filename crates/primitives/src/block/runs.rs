@@ -2,7 +2,7 @@
 
 use crate::warp;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::{afresh, sync_warp};
+use warpsmith_runtime::kernel::instructions::{afresh, sync_warp, wholly_afresh};
 use warpsmith_runtime::kernel::memory::{
     load_words, load_words_anywhere, past_boundary, store_words,
 };
@@ -178,9 +178,11 @@ impl<T: CubePrimitive> Runs<T> {
 
     /// Call it between two passes over narrow items, so that they wait packed.
     pub fn repack(&mut self) {
+        let size = size_of_type::<T>();
         #[unroll]
         for word in 0..self.words.len() {
-            self.words[word] = afresh(self.words[word]);
+            let own = self.words[word];
+            self.words[word] = if comptime!(size < 4) { wholly_afresh(own) } else { afresh(own) };
         }
     }
 

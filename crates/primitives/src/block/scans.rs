@@ -45,56 +45,6 @@ pub fn scan_warps<V: CubePrimitive>(
     across_warps::<V>(own, lane() == 0, count, threads, segmented, operator)
 }
 
-/// Scans the first `count` of a block's blocked `items` in place, from `initial` on, and gives every
-/// thread the fold of both. An exclusive scan leaves the first item arbitrary if `initial` is empty.
-/// One barrier.
-#[cube]
-pub fn scan_items<V: CubePrimitive>(
-    items: &mut Array<V>,
-    count: u32,
-    initial: Fold<V>,
-    #[comptime] inclusive: bool,
-    #[comptime] threads: u32,
-    #[comptime] operator: Operator<V>,
-) -> Fold<V> {
-    let each = items.len();
-    let holders = (count + comptime!(each as u32 - 1)) / comptime!(each as u32);
-    let own_count = own_items(count, comptime!(each as u32), threads);
-    let own = fold_items::<V>(&*items, own_count, operator);
-    let scanned = scan::<V>(own, holders, threads, false, operator);
-    let mut fold = initial.then(scanned.before, operator);
-    #[unroll]
-    for item in 0..each {
-        let before = fold.value;
-        let exists = own_count > comptime!(item as u32);
-        fold = fold.then(Fold::<V>::new(items[item], exists, false), operator);
-        items[item] = if inclusive { fold.value } else { before };
-    }
-    initial.then(scanned.total, operator)
-}
-
-/// How many of the block's first `count` blocked items are this thread's.
-#[cube]
-pub(super) fn own_items(count: u32, #[comptime] each: u32, #[comptime] threads: u32) -> u32 {
-    select(count >= comptime!(each * threads), each, share(count, UNIT_POS_X * each, each))
-}
-
-/// The fold of this thread's first `count` items.
-#[cube]
-pub(super) fn fold_items<V: CubePrimitive>(
-    items: &Array<V>,
-    count: u32,
-    #[comptime] operator: Operator<V>,
-) -> Fold<V> {
-    let mut fold = Fold::<V>::empty();
-    #[unroll]
-    for item in 0..items.len() {
-        fold =
-            fold.then(Fold::<V>::new(items[item], count > comptime!(item as u32), false), operator);
-    }
-    fold
-}
-
 /// Up to so many warps, each thread folds their totals by itself, which takes no shuffles.
 const FEW_WARPS: u32 = 8;
 
@@ -122,15 +72,11 @@ fn across_warps<V: CubePrimitive>(
 
     let mut before = Fold::<V>::empty();
     let mut total = Fold::<V>::empty();
-    let is_serial = comptime!(warps <= FEW_WARPS);
+    let is_serial = comptime!(warps <= FEW_WARPS && !segmented);
     #[unroll]
     for warp in 0..comptime!(if is_serial { warps } else { 0 }) {
         before.value = select(warp_index() == warp, total.value, before.value);
-        before.closed = select(warp_index() == warp, total.closed, before.closed);
-        let is_closed =
-            if segmented { (count > warp) & (closed[warp as usize] != 0) } else { false.runtime() };
-        total =
-            total.then(Fold::<V>::new(values[warp as usize], count > warp, is_closed), operator);
+        total = total.then(Fold::<V>::new(values[warp as usize], count > warp, false), operator);
     }
     if is_serial {
         before.exists = (warp_index() != 0) & (warp_index() < count);

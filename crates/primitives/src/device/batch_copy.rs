@@ -132,8 +132,11 @@ impl Config for CopyConfig {
     const KERNEL: &str = "batch_copy";
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let lanes_per_copy =
-            if problem.size_class <= 12 { device.lanes } else { device.lanes.min(8) };
+        let lanes_per_copy = match problem.size_class {
+            ..=12 => device.lanes,
+            14..=20 => device.lanes.min(8),
+            _ => device.lanes.min(4),
+        };
         Self { threads_per_block: tiling::threads_of(8, device), lanes_per_copy, piece_bytes: 8192 }
     }
 
@@ -182,6 +185,8 @@ impl Specialization for Spec {
     }
 }
 
+/// Up to a boundary, and after the last 16 that leave four to spare.
+const MOST_SINGLE_BYTES: u32 = 15 + 19;
 /// Accesses of 16 bytes that a lane has in flight.
 const BATCH: u32 = 4;
 
@@ -327,9 +332,22 @@ fn copy(
     let margin = select(is_aligned | (from + size as usize + 4 <= source.len()), 0u32, 4u32);
     let vectors = (u32::max(size - head, margin) - margin) / 16;
     let single = size - 16 * vectors;
-    for byte in range_stepped(member, single, width) {
-        let place = select(byte < head, byte, byte + 16 * vectors) as usize;
-        target[to + place] = source[from + place];
+    let mut bytes = Array::<u8>::new(comptime!(MOST_SINGLE_BYTES.div_ceil(width) as usize));
+    // All are loaded before any is stored, so that the loads overlap.
+    #[unroll]
+    for is_storing in 0..2u32 {
+        #[unroll]
+        for step in 0..bytes.len() {
+            let byte = member + comptime!(step as u32 * width);
+            let place = select(byte < head, byte, byte + 16 * vectors) as usize;
+            if byte < single {
+                if comptime!(is_storing == 1) {
+                    target[to + place] = bytes[step];
+                } else {
+                    bytes[step] = source[from + place];
+                }
+            }
+        }
     }
     if is_aligned {
         copy_vectors(source, target, body_from, body_to, vectors, true, width);

@@ -86,7 +86,7 @@ pub(super) fn lift(item: Input, index: usize, #[comptime] folding: Folding) -> V
 #[derive(Clone, Copy)]
 pub(super) struct Start {
     bits: Bits,
-    is_initial: bool,
+    pub is_initial: bool,
 }
 
 impl Start {

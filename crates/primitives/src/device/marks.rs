@@ -4,6 +4,7 @@ use crate::block::{Layout, Runs, Side, share};
 use crate::comparison::{Relation, relates};
 use crate::fold::Fold;
 use crate::predicate::{Test, passes};
+use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::ElementType;
 use warpsmith_runtime::kernel::instructions::afresh;
@@ -149,8 +150,45 @@ impl Marks {
     }
 
     pub fn get(&self, #[comptime] run: u32, #[comptime] item: u32) -> bool {
+        self.bit(run, item) != 0
+    }
+
+    /// An item's bit, where it is in its word.
+    pub fn bit(&self, #[comptime] run: u32, #[comptime] item: u32) -> u32 {
         let bit = comptime!(run * self.layout.run_len + item);
-        self.words[comptime!(bit as usize / 32)] & comptime!(1u32 << (bit % 32)) != 0
+        self.words[comptime!(bit as usize / 32)] & comptime!(1u32 << (bit % 32))
+    }
+
+    /// On the items whose neighbour on that side is marked, if it is in the stretch. For a whole warp.
+    pub fn beside(&self, #[comptime] side: Side) -> Marks {
+        let layout = self.layout;
+        let (len, count) = (comptime!(layout.run_len), self.words.len());
+        let firsts = comptime!((u32::MAX as u64 / ((1u64 << len) - 1)) as u32);
+        let lasts = comptime!(firsts << (len - 1));
+        let mut marks = Marks::none(layout);
+        #[unroll]
+        for word in 0..count {
+            // At the ends of the warp, the neighbours are in the next or the previous run.
+            let own = self.words[word];
+            if comptime!(side == Side::Right) {
+                let mut wrapped = own >> 1 >> comptime!(len - 1);
+                if comptime!(word + 1 < count) {
+                    wrapped |= self.words[comptime!(word + 1)] << comptime!(32 - len);
+                }
+                let other = warp::next::<u32>(own, wrapped, layout.width);
+                marks.words[word] =
+                    ((own & comptime!(!firsts)) >> 1) | ((other & firsts) << comptime!(len - 1));
+            } else {
+                let mut wrapped = own << 1 << comptime!(len - 1);
+                if comptime!(word > 0) {
+                    wrapped |= self.words[comptime!(word - 1)] >> comptime!(32 - len);
+                }
+                let other = warp::previous::<u32>(own, wrapped, layout.width);
+                marks.words[word] =
+                    ((own & comptime!(!lasts)) << 1) | ((other & lasts) >> comptime!(len - 1));
+            }
+        }
+        marks
     }
 
     /// All bits, if they fit in one word.
@@ -163,6 +201,14 @@ impl Marks {
         let first = comptime!(run * self.layout.run_len);
         let mask = comptime!(u32::MAX >> (32 - self.layout.run_len) << (first % 32));
         self.words[comptime!(first as usize / 32)] & mask
+    }
+
+    /// As [`Runs::repack`].
+    pub fn repack(&mut self) {
+        #[unroll]
+        for word in 0..self.words.len() {
+            self.words[word] = afresh(self.words[word]);
+        }
     }
 
     /// The words are taken afresh, so that the tests that made them hold no registers.

@@ -163,8 +163,9 @@ impl Bounds {
     pub fn interval(&self, number: usize, all: usize, #[comptime] form: Form) -> Interval {
         let mut start = 0u64;
         let mut end = all as u64;
+        // Clamped as well, since Mesa's software driver makes loads that all lanes share ahead of their test.
         if number != 0 {
-            start = self.at(number - 1, form);
+            start = self.at(usize::max(number, 1) - 1, form);
         }
         if number < self.count {
             end = self.at(number, form);
@@ -179,6 +180,17 @@ impl Bounds {
                 segment: number - 1,
             }
         }
+    }
+
+    /// The items of one segment, kept within `all`. It checks the offsets up to the next segment's.
+    pub fn segment(&mut self, segment: usize, all: usize, #[comptime] form: Form) -> Interval {
+        let number = if form.is_paired { 2 * segment + 1 } else { segment + 1 };
+        let (own, next) = (self.interval(number, all, form), self.interval(number + 1, all, form));
+        if (own.start > own.end) | (next.start > next.end) {
+            self.faults.report(Fault::BadOffsets);
+        }
+        let end = u64::min(own.end, all as u64);
+        Interval { start: u64::min(own.start, end), end, is_gap: false, segment }
     }
 
     /// The number of the interval that holds item `index`. For a whole warp.
@@ -214,6 +226,8 @@ pub(super) struct Cuts {
     pub last: usize,
     /// On the first item of each interval.
     pub heads: Marks,
+    /// On the last item of each in the tile.
+    pub tails: Marks,
     /// On the items of gaps, if asked for.
     pub gaps: Marks,
 }
@@ -227,7 +241,7 @@ pub(super) fn find_cuts(
     #[comptime] form: Form,
     #[comptime] tiling: Tiling,
 ) -> Cuts {
-    let words = comptime!(tiling.tile_len().div_ceil(32));
+    let words = comptime!(tiling.tile_len() / 32 + 2);
     let mut heads = Shared::<[u32]>::new_slice(comptime!(words as usize));
     let mut gaps =
         Shared::<[u32]>::new_slice(comptime!(if with_gaps { words as usize } else { 1 }));
@@ -285,12 +299,16 @@ pub(super) fn find_cuts(
         }
         number += BATCH * threads;
     }
+    if UNIT_POS_X == 0 {
+        fetch_or::<u32>(&mut heads, place.tile_len as usize / 32, 1u32 << (place.tile_len % 32));
+    }
     if is_wrong {
         bounds.faults.report(Fault::BadOffsets);
     }
     sync_cube();
-    let gaps = if with_gaps { own_marks(&gaps, tiling) } else { Marks::none(tiling.layout) };
-    Cuts { first, last, heads: own_marks(&heads, tiling), gaps }
+    let gaps = if with_gaps { own_marks(&gaps, false, tiling) } else { Marks::none(tiling.layout) };
+    let starts = own_marks(&heads, false, tiling).and(&Marks::first(place.len, tiling.layout));
+    Cuts { first, last, heads: starts, tails: own_marks(&heads, true, tiling), gaps }
 }
 
 /// The place in the tile, or at its end, that is nearest to `index`.
@@ -310,15 +328,19 @@ fn set_bits(words: &mut [u32], start: u32, end: u32) {
     }
 }
 
+/// The bit of each of this lane's items, or of the item after it.
 #[cube]
-fn own_marks(words: &[u32], #[comptime] tiling: Tiling) -> Marks {
+fn own_marks(words: &[u32], #[comptime] of_next: bool, #[comptime] tiling: Tiling) -> Marks {
     let layout = tiling.layout;
     let mut marks = Marks::none(layout);
     #[unroll]
     for run in 0..layout.runs {
         let place = warp_index() * comptime!(layout.items()) + run_place(run, layout);
-        let bits = words[place as usize / 32] >> (place % 32);
+        let mut bits = words[place as usize / 32] >> (place % 32);
+        if of_next {
+            bits = (bits >> 1) | (words[place as usize / 32 + 1] << (31 - place % 32));
+        }
         marks.insert(run, bits & comptime!(u32::MAX >> (32 - layout.run_len)));
     }
-    marks.and(&marks)
+    marks
 }

@@ -2,6 +2,7 @@
 
 use super::Recipe;
 use crate::function::Function;
+use crate::predicate::Test;
 use warpsmith_runtime::kernel::{Bits, Extent, FaultsExpand, LiteralExpand, MayFault};
 use warpsmith_runtime::launch::{Argument, Arguments};
 use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require};
@@ -72,6 +73,12 @@ impl Expression {
     ) -> Self {
         self.recipe = Recipe::Map { element, function, parameter, inner: self.recipe.interned() };
         self.operands.insert(0, Operand::Literal(bits));
+        self
+    }
+
+    pub(super) fn tested(mut self, test: Test, parameter: Bits) -> Self {
+        self.recipe = Recipe::Tested { test, inner: self.recipe.interned() };
+        self.operands.insert(0, Operand::Literal(parameter));
         self
     }
 

@@ -5,6 +5,7 @@
 use super::Recipe;
 use crate::block::{Layout, Runs, RunsExpand};
 use crate::function::{Function, seen, stored};
+use crate::predicate::{Test, passes};
 use cubecl::ir::ExpandValue;
 use cubecl::prelude::*;
 use std::rc::Rc;
@@ -35,6 +36,11 @@ pub(super) enum Step {
     Map {
         function: Function,
         parameter: (ElementType, Rc<LiteralExpand>),
+        inner: Rc<Node>,
+    },
+    Tested {
+        test: Test,
+        parameter: Rc<LiteralExpand>,
         inner: Rc<Node>,
     },
     Zip {
@@ -91,6 +97,11 @@ impl Node {
                 parameter: (parameter, own(signature)),
                 inner: Self::declare(*inner, signature),
             },
+            Recipe::Tested { test, inner } => Step::Tested {
+                test,
+                parameter: own(signature),
+                inner: Self::declare(*inner, signature),
+            },
             Recipe::Zip { function, left, right, .. } => Step::Zip {
                 function,
                 left: Self::declare(*left, signature),
@@ -134,6 +145,9 @@ impl Node {
             Step::Map { function, parameter, inner } => {
                 Step::Map { function: *function, parameter: parameter.clone(), inner: below(inner) }
             }
+            Step::Tested { test, parameter, inner } => {
+                Step::Tested { test: *test, parameter: parameter.clone(), inner: below(inner) }
+            }
             Step::Zip { function, left, right } => {
                 Step::Zip { function: *function, left: below(left), right: below(right) }
             }
@@ -166,6 +180,26 @@ impl Node {
         })
     }
 
+    /// The same sink, with the runs of its masks and indices loaded.
+    pub fn holding_places(
+        self: &Rc<Self>,
+        scope: &Scope,
+        first: Index,
+        len: NativeExpand<u32>,
+        layout: Layout,
+    ) -> Rc<Self> {
+        let step = match &self.step {
+            Step::Indexed { .. } => return self.holding(scope, first, len, layout),
+            Step::Masked { otherwise, inner, mask } => Step::Masked {
+                otherwise: otherwise.clone(),
+                inner: inner.holding_places(scope, first, len, layout),
+                mask: mask.holding(scope, first, len, layout),
+            },
+            _ => return self.clone(),
+        };
+        Rc::new(Self { recipe: self.recipe, step })
+    }
+
     /// An item, in its stored form.
     pub fn get(&self, scope: &Scope, place: Place) -> ExpandValue {
         let element = self.element();
@@ -180,6 +214,14 @@ impl Node {
             Step::Map { function, parameter, inner } => {
                 let value = function.call(scope, value_of(inner), parameter_of(scope, parameter));
                 stored(scope, value, element)
+            }
+            Step::Tested { test, parameter, inner } => {
+                let item = inner.get(scope, place);
+                Item::bind(scope, inner.element());
+                let holds =
+                    passes::expand::<Item>(scope, item.into(), parameter, inner.element(), *test);
+                Item::bind(scope, element);
+                Item::__expand_cast_from(scope, holds).expand
             }
             Step::Zip { function, left, right } => {
                 stored(scope, function.call(scope, value_of(left), value_of(right)), element)
@@ -216,23 +258,25 @@ impl Node {
     }
 
     /// Passes on an item, given in its stored form.
-    pub fn put(&self, scope: &Scope, index: Index, item: ExpandValue) {
+    pub fn put(&self, scope: &Scope, place: Place, item: ExpandValue) {
         Item::bind(scope, self.element());
         match &self.step {
             Step::Buffer(buffer) => {
-                write::expand(scope, &mut buffer.expand.into(), index, item.into());
+                write::expand(scope, &mut buffer.expand.into(), place.index, item.into());
             }
-            Step::Map { inner, .. } => inner.put(scope, index, self.passed_on(scope, item)),
+            Step::Map { inner, .. } => inner.put(scope, place, self.passed_on(scope, item)),
             Step::Tee { left, right } => {
-                [left, right].iter().for_each(|side| side.put(scope, index, item));
+                [left, right].iter().for_each(|side| side.put(scope, place, item));
             }
             Step::Indexed { inner, .. } => {
-                let (index, is_within) = self.checked_index(scope, Place::at(index));
-                branch::if_expand(scope, is_within, |scope| inner.put(scope, index, item));
+                let (index, is_within) = self.checked_index(scope, place);
+                branch::if_expand(scope, is_within, |scope| {
+                    inner.put(scope, Place::at(index), item)
+                });
             }
             Step::Masked { inner, mask, .. } => {
-                let holds = mask.holds(scope, Place::at(index));
-                branch::if_expand(scope, holds, |scope| inner.put(scope, index, item));
+                let holds = mask.holds(scope, place);
+                branch::if_expand(scope, holds, |scope| inner.put(scope, place, item));
             }
             _ => {}
         }

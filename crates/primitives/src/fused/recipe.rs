@@ -1,6 +1,7 @@
 //! The shape of a source or sink: what a kernel is compiled for.
 
 use crate::function::Function;
+use crate::predicate::Test;
 use std::any::Any;
 use std::sync::{Mutex, PoisonError};
 use warpsmith_runtime::ElementType;
@@ -18,6 +19,11 @@ pub(crate) enum Recipe {
         element: ElementType,
         function: Function,
         parameter: ElementType,
+        inner: Inner,
+    },
+    /// Gives bools.
+    Tested {
+        test: Test,
         inner: Inner,
     },
     Zip {
@@ -63,6 +69,7 @@ impl Recipe {
     pub fn element(self) -> ElementType {
         match self {
             Self::Nothing => ElementType::U32,
+            Self::Tested { .. } => ElementType::Bool,
             Self::Buffer(element) | Self::Counting(element) | Self::Constant(element) => element,
             Self::Map { element, .. } | Self::Zip { element, .. } => element,
             Self::Tee { left: inner, .. }
@@ -74,7 +81,9 @@ impl Recipe {
     /// The widest type among the root and the buffers that are gone through in order.
     pub fn widest(self) -> ElementType {
         let below = match self {
-            Self::Map { inner, .. } | Self::Indexed { indices: inner, .. } => [inner.widest(); 2],
+            Self::Map { inner, .. }
+            | Self::Tested { inner, .. }
+            | Self::Indexed { indices: inner, .. } => [inner.widest(); 2],
             Self::Zip { left, right, .. }
             | Self::Tee { left, right }
             | Self::Masked { inner: left, mask: right } => [left.widest(), right.widest()],

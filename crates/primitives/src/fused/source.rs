@@ -2,6 +2,7 @@
 
 use super::Expression;
 use crate::function::{Function, NO_PARAMETER};
+use crate::predicate::Predicate;
 use cubecl::prelude::{NativeExpand, Scope};
 use std::marker::PhantomData;
 use warpsmith_runtime::kernel::Bits;
@@ -76,6 +77,11 @@ impl<T: Element> Source<T> {
             + 'static,
     {
         self.raw.zip(others.into().raw, R::TYPE, Function::binary(function)).map(Source::new)
+    }
+
+    /// Whether `predicate` holds of each item, as a mask for [`only_where`](Self::only_where).
+    pub fn satisfies(self, predicate: Predicate<T>) -> Source<bool> {
+        Source::new(self.raw.tested(predicate.test, predicate.parameter))
     }
 
     /// The item at each of `indices`, which are integers. One that is out of range gives zero, and

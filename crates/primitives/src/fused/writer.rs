@@ -1,7 +1,7 @@
 //! A sink as a kernel parameter.
 
 use super::Expression;
-use super::node::{Item, Node, Step};
+use super::node::{Item, Node, Place, Step};
 use crate::block::{Layout, Runs, RunsExpand};
 use cubecl::prelude::*;
 use std::marker::PhantomData;
@@ -40,8 +40,13 @@ impl<'a, T: CubePrimitive> Argument<'a, &'static WriterExpand<T>> for &'a Expres
 impl<T: CubePrimitive> Writer<T> {
     /// Writes one item.
     pub fn put(&self, index: usize, item: T) {
+        self.put_held(index, item, 0u32, 0u32);
+    }
+
+    fn put_held(&self, index: usize, value: T, #[comptime] run: u32, #[comptime] item: u32) {
         intrinsic!(|scope| {
-            self.node.put(scope, index.read_value(scope).into(), item.read_value(scope).into());
+            let place = Place { index: index.read_value(scope).into(), run, item };
+            self.node.put(scope, place, value.read_value(scope).into());
         })
     }
 
@@ -70,7 +75,11 @@ impl<T: CubePrimitive> Writer<T> {
                     side.__expand_store_method(scope, items, first, len, layout, threads);
                 }
             }
-            _ => put_each::expand::<T>(scope, self, items, first, len, layout),
+            _ => {
+                let node = self.node.holding_places(scope, first, len, layout);
+                let holder = WriterExpand { len: self.len, node, item: PhantomData };
+                put_each::expand::<T>(scope, &holder, items, first, len, layout);
+            }
         })
     }
 
@@ -131,7 +140,7 @@ fn put_each<T: CubePrimitive>(
         for item in 0..layout.run_len {
             let place = items.place(run) + item;
             if place < len {
-                writer.put(first + place as usize, items.get(run, item));
+                writer.put_held(first + place as usize, items.get(run, item), run, item);
             }
         }
     }

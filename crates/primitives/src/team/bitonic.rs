@@ -6,6 +6,7 @@
 use super::exchange::Exchange;
 use super::tile::{Arrangement, Tile, member, sync};
 use crate::comparison::{Comparison, holds};
+use crate::ordinal::{code_to_float, float_to_code};
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::shuffle_xor;
 use warpsmith_runtime::kernel::{element_of, lanes};
@@ -20,7 +21,7 @@ pub fn bitonic_sort<K: CubePrimitive>(
     #[comptime] order: Comparison<K>,
 ) {
     let mut values = Array::<u32>::new(comptime!(tile.items as usize));
-    network::<K, u32>(keys, &mut values, count, false, false, tile, order);
+    unstable::<K, u32>(keys, &mut values, count, false, tile, order);
 }
 
 /// [`bitonic_sort`], with a value that follows each key. If `stable`, equal keys keep their order.
@@ -33,7 +34,67 @@ pub fn bitonic_sort_pairs<K: CubePrimitive, V: CubePrimitive>(
     #[comptime] tile: Tile,
     #[comptime] order: Comparison<K>,
 ) {
-    network::<K, V>(keys, values, count, true, stable, tile, order);
+    if stable {
+        network::<K, V>(keys, values, count, true, true, tile, order);
+    } else {
+        unstable::<K, V>(keys, values, count, true, tile, order);
+    }
+}
+
+/// Floats in a built-in order are sorted as integers, which take one comparison and not four.
+#[cube]
+fn unstable<K: CubePrimitive, V: CubePrimitive>(
+    keys: &mut Array<K>,
+    values: &mut Array<V>,
+    count: u32,
+    #[comptime] has_values: bool,
+    #[comptime] tile: Tile,
+    #[comptime] order: Comparison<K>,
+) {
+    let element = element_of::<K>();
+    if comptime!(!element.is_float() || !order.relation.is_total()) {
+        network::<K, V>(keys, values, count, has_values, false, tile, order);
+    } else if comptime!(element.size() == 4) {
+        by_codes::<K, V, u32>(
+            keys,
+            values,
+            count,
+            has_values,
+            tile,
+            comptime!(order.relation.on()),
+        );
+    } else {
+        by_codes::<K, V, u64>(
+            keys,
+            values,
+            count,
+            has_values,
+            tile,
+            comptime!(order.relation.on()),
+        );
+    }
+}
+
+#[cube]
+fn by_codes<K: CubePrimitive, V: CubePrimitive, W: Int>(
+    keys: &mut Array<K>,
+    values: &mut Array<V>,
+    count: u32,
+    #[comptime] has_values: bool,
+    #[comptime] tile: Tile,
+    #[comptime] order: Comparison<W>,
+) {
+    let element = element_of::<K>();
+    let mut codes = Array::<W>::new(keys.len());
+    #[unroll]
+    for item in 0..keys.len() {
+        codes[item] = float_to_code::<W>(W::reinterpret(keys[item]), element);
+    }
+    network::<W, V>(&mut codes, values, count, has_values, false, tile, order);
+    #[unroll]
+    for item in 0..keys.len() {
+        keys[item] = K::reinterpret(code_to_float::<W>(codes[item], element));
+    }
 }
 
 /// Whether keys that `order` takes for equal have the same bits.
@@ -155,12 +216,12 @@ pub(super) fn network<K: CubePrimitive, V: CubePrimitive>(
                 let (key, other) = (keys[item], other_keys[item]);
                 let is_less = goes_before::<K>(other, key, exists, order);
                 let takes = if comptime!(identical && !has_values) {
-                    exists & (is_less != is_upper)
+                    exists & differ(is_less, is_upper)
                 } else {
                     let is_greater = goes_before::<K>(key, other, exists, order);
                     if stable {
                         let is_earlier = other_origins[item] < origins[item];
-                        exists & ((is_less | (!is_greater & is_earlier)) != is_upper)
+                        exists & differ(is_less | (!is_greater & is_earlier), is_upper)
                     } else {
                         select(is_upper, is_greater, is_less)
                     }
@@ -171,6 +232,12 @@ pub(super) fn network<K: CubePrimitive, V: CubePrimitive>(
             }
         }
     }
+}
+
+/// CubeCL has neither `!=` nor `^` for bools.
+#[cube]
+fn differ(first: bool, second: bool) -> bool {
+    (first & !second) | (!first & second)
 }
 
 /// How threads get their partners' items.

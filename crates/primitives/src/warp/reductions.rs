@@ -7,7 +7,6 @@ use warpsmith_runtime::ElementType;
 use warpsmith_runtime::kernel::instructions::{
     ballot, fold_across_warp, shuffle_down, shuffle_xor,
 };
-use warpsmith_runtime::kernel::words::reinterpret;
 use warpsmith_runtime::kernel::{element_of, has_ptx, lane, lanes, place_in_group};
 
 /// Folds, in lane order, the values of the first `count` lanes of each logical warp. The first lane
@@ -100,13 +99,14 @@ fn has_instruction<V: CubePrimitive>(
 
 /// Its name, and the value that changes nothing.
 fn instruction(rule: Rule, element: ElementType) -> Option<(&'static str, u32)> {
-    match (rule, element) {
-        (Rule::Sum, ElementType::U32 | ElementType::I32) => Some(("add.u32", 0)),
-        (Rule::Min, ElementType::U32) => Some(("min.u32", u32::MAX)),
-        (Rule::Max, ElementType::U32) => Some(("max.u32", 0)),
-        (Rule::Min, ElementType::I32) => Some(("min.s32", i32::MAX.cast_unsigned())),
-        (Rule::Max, ElementType::I32) => Some(("max.s32", i32::MIN.cast_unsigned())),
-        _ => None,
+    match (rule, element.is_signed_integer()) {
+        _ if !element.is_integer() || element.size() > 4 => None,
+        (Rule::Sum, _) => Some(("add.u32", 0)),
+        (Rule::Min, false) => Some(("min.u32", u32::MAX)),
+        (Rule::Max, false) => Some(("max.u32", 0)),
+        (Rule::Min, true) => Some(("min.s32", i32::MAX.cast_unsigned())),
+        (Rule::Max, true) => Some(("max.s32", i32::MIN.cast_unsigned())),
+        (Rule::Custom { .. }, _) => None,
     }
 }
 
@@ -118,6 +118,6 @@ fn by_instruction<V: CubePrimitive>(
 ) -> V {
     let element = element_of::<V>();
     let found = comptime!(instruction(operator.rule, element).unwrap_or_default());
-    let word = select(exists, reinterpret::<V, u32>(value), comptime!(found.1));
-    reinterpret::<u32, V>(fold_across_warp(word, comptime!(found.0)))
+    let word = select(exists, u32::cast_from(value), comptime!(found.1));
+    V::cast_from(fold_across_warp(word, comptime!(found.0)))
 }

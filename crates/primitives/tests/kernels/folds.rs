@@ -1,50 +1,11 @@
 //! Scans and reductions.
 
+use crate::operators::*;
 use crate::support::*;
 use cubecl::prelude::*;
 use rand::Rng;
 use warpsmith_primitives::{ArgReduce, Max, Min, Operator, Primitives, Reduce, Scan, Sum};
-use warpsmith_runtime::{Device, Element, ElementType, f16};
-
-/// The map `x -> scale * x + shift`. Composing these does not commute.
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Affine {
-    scale: u32,
-    shift: u32,
-}
-
-type Packed = Vector<u32, Const<2>>;
-
-impl Element for Affine {
-    type Stored = Packed;
-    type Value = Packed;
-    const TYPE: ElementType = <[u32; 2]>::TYPE;
-}
-
-#[cube]
-fn compose(first: Packed, then: Packed) -> Packed {
-    let mut both = Vector::new(then.extract(0usize) * first.extract(0usize));
-    both.insert(1usize, then.extract(0usize) * first.extract(1usize) + then.extract(1usize));
-    both
-}
-
-fn composed(first: Affine, then: Affine) -> Affine {
-    let shift = then.scale.wrapping_mul(first.shift).wrapping_add(then.shift);
-    Affine { scale: then.scale.wrapping_mul(first.scale), shift }
-}
-
-/// Odd scales, so that no prefix is ever forgotten.
-fn affine_maps(len: usize) -> Vec<Affine> {
-    random::<Affine>(len).into_iter().map(|map| Affine { scale: map.scale | 1, ..map }).collect()
-}
-
-fn running<T: Copy>(items: &[T], initial: Option<T>, fold: impl Fn(T, T) -> T) -> Vec<T> {
-    let mut total = initial;
-    items.iter().map(|&item| *total.insert(total.map_or(item, |total| fold(total, item)))).collect()
-}
-
-const SEED: Affine = Affine { scale: 5, shift: 11 };
+use warpsmith_runtime::{Device, Element, f16};
 
 #[test]
 fn operators_need_not_commute() {
@@ -95,25 +56,6 @@ fn rows_fold_apart() {
                 seeded.iter().flat_map(|row| [&[SEED], &row[..row_len - 1]].concat()).collect();
             assert_holds(&device, &input, &expected, ("scan", row_len));
         }
-    }
-}
-
-/// Joins neighbouring spans of indices, and stops the kernel's results dead on any other operands.
-#[cube]
-fn join_spans(first: Packed, then: Packed) -> Packed {
-    let mut both = then;
-    both.insert(0usize, first.extract(0usize));
-    if (first.extract(1usize) != then.extract(0usize)) | (then.extract(0usize) == 0) {
-        trap();
-    }
-    both
-}
-
-/// Results that are thrown away cannot show a bad call, so on CUDA it ends the kernel.
-#[cube]
-fn trap() {
-    if warpsmith_runtime::kernel::has_ptx(0u32) {
-        gpu_asm!("trap;");
     }
 }
 

@@ -1,8 +1,15 @@
 //! The kernels against plain CPU references, on whichever device [`warpsmith_runtime::Device::new`] finds.
 
 mod folds;
+mod fused;
+mod histogram;
+mod huge;
+mod operators;
 mod pieces;
 mod refusals;
+mod searches;
+mod segments;
+mod selection;
 mod sort;
 mod streams;
 mod support;

@@ -1,9 +1,11 @@
 //! Warp and block pieces, called from kernels as users write them.
 
+use crate::operators::*;
 use crate::support::*;
 use cubecl::prelude::*;
 use warpsmith_primitives::block::{Digits, RadixRank};
-use warpsmith_primitives::{Fold, Operator, block, warp};
+use warpsmith_primitives::team::{self, Arrangement, Tile};
+use warpsmith_primitives::{Comparison, Fold, Operator, block, warp};
 use warpsmith_runtime::kernel::{lane, lanes, warp_index};
 use warpsmith_runtime::launch::Block;
 
@@ -112,4 +114,108 @@ fn radix_ranks_are_stable() {
         (0..320).filter(|&other| (bytes[other], other) < (bytes[own], own)).count() as u32
     };
     assert_holds(&device, &ranks, &(0..320).map(rank).collect::<Vec<_>>(), ());
+}
+
+#[cube]
+fn compose_in_tile(maps: &mut [Packed], totals: &mut [Packed], #[comptime] block: Block) {
+    let (tile, operator) = comptime!((Tile::of_block(block.0, 3), Operator::new(compose::expand)));
+    let count = maps.len() as u32;
+    let mut own = team::load::<Packed>(&*maps, 0usize, count, Arrangement::Blocked, tile);
+    let of_four = warp::reduce_to_all::<Packed>(own[0], 4u32, operator);
+    let total = block::reduce_items::<Packed>(&own, count, block.0, operator);
+    block::scan_items::<Packed>(&mut own, count, Fold::<Packed>::empty(), true, block.0, operator);
+    team::store::<Packed>(maps, 0usize, count, &own, Arrangement::Blocked, tile);
+    if total.exists {
+        totals[0] = total.value;
+    }
+    if UNIT_POS_X == 3 {
+        totals[1] = of_four;
+    }
+}
+
+#[test]
+fn operators_of_pieces_need_not_commute() {
+    let device = device();
+    for count in [10, 100, 191, 192] {
+        let maps = affine_maps(count);
+        let (buffer, totals) = (device.upload(&maps).unwrap(), poisoned::<Affine>(&device, 2, 0));
+        // SAFETY: the kernel keeps to the length of the maps, and writes two totals.
+        unsafe { device.launch(compose_in_tile::expand, 1, (&buffer, &totals), Block(64)) }
+            .unwrap();
+        let expected = running(&maps, None, composed);
+        let of_four = [0, 3, 6, 9].map(|index| maps[index]).into_iter().reduce(composed).unwrap();
+        assert_holds(&device, &buffer, &expected, count);
+        assert_holds(&device, &totals, &[expected[count - 1], of_four], count);
+    }
+}
+
+#[cube]
+fn has_lower_digit(first: u32, second: u32) -> bool {
+    if (first == 0) | (second == 0) {
+        trap();
+    }
+    first % 10 < second % 10
+}
+
+#[cube]
+fn sort_by_digit(merged: &mut [u32], networked: &mut [u32], #[comptime] block: Block) {
+    let (tile, order) =
+        comptime!((Tile::of_block(block.0, 2), Comparison::new(has_lower_digit::expand)));
+    let count = merged.len() as u32;
+    let mut keys = team::load::<u32>(&*merged, 0usize, count, Arrangement::Blocked, tile);
+    team::merge_sort::<u32>(&mut keys, count, tile, order);
+    team::store::<u32>(merged, 0usize, count, &keys, Arrangement::Blocked, tile);
+    let mut keys = team::load::<u32>(&*networked, 0usize, count, Arrangement::Blocked, tile);
+    let mut values = Array::<u32>::new(2usize);
+    team::bitonic_sort_pairs::<u32, u32>(&mut keys, &mut values, count, true, tile, order);
+    team::store::<u32>(networked, 0usize, count, &keys, Arrangement::Blocked, tile);
+}
+
+#[test]
+fn stable_sorts_take_an_order_that_sees_only_real_keys() {
+    let device = device();
+    for count in [1, 2, 37, 127, 128] {
+        let mut keys: Vec<_> =
+            random::<u32>(count).iter().map(|key| key.max(&1)).copied().collect();
+        let (merged, networked) = (device.upload(&keys).unwrap(), device.upload(&keys).unwrap());
+        // SAFETY: the kernel keeps to the length that both buffers have.
+        unsafe { device.launch(sort_by_digit::expand, 1, (&merged, &networked), Block(64)) }
+            .unwrap();
+        keys.sort_by_key(|key| key % 10);
+        assert_holds(&device, &merged, &keys, count);
+        assert_holds(&device, &networked, &keys, count);
+    }
+}
+
+#[cube]
+fn decode_runs(lengths: &[u32], decoded: &mut [u32], #[comptime] block: Block) {
+    let tile = comptime!(Tile::of_block(block.0, 2));
+    let own = team::load::<u32>(lengths, 0usize, lengths.len() as u32, Arrangement::Blocked, tile);
+    let mut values = Array::<u32>::new(2usize);
+    values[0] = 2 * UNIT_POS_X;
+    values[1] = 2 * UNIT_POS_X + 1;
+    let decoder = block::RunDecoder::<u32>::new(&values, &own, block.0);
+    let mut items = Array::<u32>::new(4usize);
+    decoder.decode(4 * UNIT_POS_X, &mut items);
+    team::store::<u32>(
+        decoded,
+        0usize,
+        decoder.len,
+        &items,
+        Arrangement::Blocked,
+        comptime!(Tile::of_block(block.0, 4)),
+    );
+}
+
+#[test]
+fn runs_that_are_decoded_may_be_empty_anywhere() {
+    let device = device();
+    let lengths: Vec<_> = random::<u32>(120).iter().map(|length| length % 3).collect();
+    let runs = lengths.iter().zip(0u32..);
+    let expected: Vec<_> = runs.flat_map(|(&length, run)| vec![run; length as usize]).collect();
+    let (input, decoded) =
+        (device.upload(&lengths).unwrap(), poisoned::<u32>(&device, expected.len(), 0));
+    // SAFETY: the output has room for what the runs decode to.
+    unsafe { device.launch(decode_runs::expand, 1, (&input, &decoded), Block(64)) }.unwrap();
+    assert_holds(&device, &decoded, &expected, ());
 }

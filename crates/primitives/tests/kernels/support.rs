@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 use rand::{Rng, RngCore, SeedableRng, rngs::StdRng};
 use std::fmt::Debug;
-use warpsmith_runtime::{Buffer, Device, DeviceKind, Element};
+use warpsmith_runtime::kernel::Fault;
+use warpsmith_runtime::{Buffer, Device, DeviceKind, Element, Error};
 
 pub fn device() -> Device {
     Device::new().expect("the tests need a device; scripts/test provides a software one")
@@ -33,6 +34,19 @@ pub fn lengths(device: &Device) -> Vec<usize> {
         .chain(edges)
         .chain([longest / 7, longest].map(|most| rng.random_range(most / 2..most)))
         .collect()
+}
+
+/// Nothing, one item, a few, and the longest of [`lengths`].
+pub fn few_lengths(device: &Device) -> [usize; 4] {
+    [0, 1, 777, lengths(device).into_iter().max().unwrap()]
+}
+
+/// The next sync reports `fault`, and the one after it nothing.
+#[track_caller]
+pub fn assert_faults(device: &Device, fault: Fault) {
+    let outcome = device.sync();
+    assert!(matches!(outcome, Err(Error::Fault(found)) if found == fault), "{outcome:?}");
+    device.sync().unwrap();
 }
 
 pub fn rng(seed: usize) -> StdRng {

@@ -182,6 +182,19 @@ pub fn afresh(word: u32) -> u32 {
     }
 }
 
+/// [`afresh`] in a form that the assembler cannot see through either, for the price of an addition.
+#[cube]
+pub fn wholly_afresh(word: u32) -> u32 {
+    // Blocks are one-dimensional, which the assembler does not know.
+    if has_ptx(0u32) {
+        let same: u32;
+        gpu_asm!("{{ .reg .u32 y; mov.u32 y, %%tid.y; add.u32 {}, {}, y; }}", out(_) same, in(_) by_value::<u32>(word), options(nomem));
+        same
+    } else {
+        word
+    }
+}
+
 /// One bit for each lane below this one.
 #[cube]
 pub fn lanes_below() -> u32 {

@@ -2,7 +2,7 @@
 
 use super::has_ptx;
 use super::instructions::{by_value, funnel_shift};
-use super::words::{from_words, size_of_type, to_words};
+use super::words::{from_words, join, size_of_type, to_words};
 use cubecl::ir::AddressSpace;
 use cubecl::ir::dialect::general::ReinterpretCastOp;
 use cubecl::ir::pliron::{r#type::Typed, value::Value};
@@ -128,6 +128,52 @@ pub fn store_words<T: CubePrimitive>(
         for item in 0..count {
             items[first + item] = from_words::<T>(words, item);
         }
+    }
+}
+
+/// A place in a slice of shared memory, for [`append_if`].
+#[cube]
+pub fn cursor_at<T: CubePrimitive>(items: &[T], index: u32) -> u32 {
+    let size = size_of_type::<T>();
+    if has_ptx(0u32) {
+        shared_address::<T>(&items[0]) + index * comptime!(size as u32)
+    } else {
+        index
+    }
+}
+
+/// Unless `wanted` is zero, writes `item` at the cursor and gives the next one; else gives the same.
+///
+/// For a plain store under a condition, the compiler works the slice's address out again each time.
+#[cube]
+pub fn append_if<T: CubePrimitive>(items: &mut [T], cursor: u32, item: T, wanted: u32) -> u32 {
+    if has_ptx(0u32) {
+        let (size, words) = (size_of_type::<T>(), to_words::<T>(item));
+        let (bits, count) = comptime!((8 * size.min(8), size.div_ceil(8)));
+        let mut next = by_value::<u32>(cursor);
+        #[unroll]
+        for part in 0..count {
+            let after: u32;
+            if comptime!(size <= 4) {
+                gpu_asm!(
+                    "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; @p st.shared.b{bits} [{2}], {3}; mov.b32 {0}, {2}; @p add.u32 {0}, {0}, {size}; }}",
+                    out(_) after, in(_) by_value::<u32>(wanted), in(_) by_value::<u32>(next), in(_) by_value::<u32>(words[0usize])
+                );
+            } else {
+                let both = join(words[comptime!(2 * part)], words[comptime!(2 * part + 1)]);
+                gpu_asm!(
+                    "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; @p st.shared.b64 [{2}], {3}; mov.b32 {0}, {2}; @p add.u32 {0}, {0}, 8; }}",
+                    out(_) after, in(_) by_value::<u32>(wanted), in(_) by_value::<u32>(next), in(_) both
+                );
+            }
+            next = after;
+        }
+        next
+    } else {
+        if wanted != 0 {
+            items[cursor as usize] = item;
+        }
+        cursor + (wanted != 0) as u32
     }
 }
 

@@ -4,6 +4,8 @@ use super::kernel::Piece;
 use super::staging::{Stage, supported};
 use super::{PARTIAL, items_axis};
 use crate::cases::Verified;
+use crate::spans::random;
+use rand::seq::SliceRandom;
 use warpsmith::Result;
 use warpsmith::team::Arrangement::{self, Blocked, Striped, WarpStriped};
 use warpsmith_harness::{Axis, Case, CaseSet, Description, Expected, HostArray, Setup, Trial};
@@ -54,6 +56,8 @@ pub(super) fn exchange(mut stage: Stage, case: &Case, setup: &mut Setup) -> Resu
     let known = EXCHANGES.into_iter().find(|exchange| case.is("exchange", exchange.0));
     let (_, method, from, to) = known.expect("the axis has only these");
     let (tile, size, len) = (stage.tile, stage.tile_len(), stage.items.len());
+    let mut scattered = Vec::from_iter(0..size);
+    scattered.shuffle(&mut random(0, size));
     let piece = match from {
         Some(_) if case.is("algorithm", "shuffle") => {
             let fits = tile.items.is_power_of_two() && tile.items <= tile.width;
@@ -70,7 +74,7 @@ pub(super) fn exchange(mut stage: Stage, case: &Case, setup: &mut Setup) -> Resu
                 len.is_multiple_of(size),
                 "a scatter would leave places of a partial tile arbitrary",
             )?;
-            stage.tag(setup, |index| scattered(index % size, size) as u32)?;
+            stage.tag(setup, |index| scattered[index % size] as u32)?;
             Piece::Scatter(to)
         }
     };
@@ -98,7 +102,7 @@ pub(super) fn exchange(mut stage: Stage, case: &Case, setup: &mut Setup) -> Resu
         };
         let mut holders = vec![0; size];
         (0..size).for_each(|held| {
-            holders[from.map_or(scattered(held, size), |from| place(held, from))] = held
+            holders[from.map_or(scattered[held], |from| place(held, from))] = held
         });
         let moved = |index| {
             Some(index / size * size + holders[place(index % size, to)])
@@ -109,11 +113,6 @@ pub(super) fn exchange(mut stage: Stage, case: &Case, setup: &mut Setup) -> Resu
         });
         Ok(vec![Expected::equal_to(results?)])
     })
-}
-
-/// A permutation of a tile's places, since no tile's size has this prime factor.
-fn scattered(place: usize, size: usize) -> usize {
-    (place * 40_961 + 1) % size
 }
 
 pub(super) fn transfers(description: Description) -> Description {

@@ -117,6 +117,13 @@ impl Stage {
         let operand = |buffer: Option<&RawBuffer>, element| {
             buffer.map_or(Operand::spare(element, 0), Operand::from)
         };
+        let (level, _) = self.name.split_once('_').unwrap_or_default();
+        let header = match self.name {
+            "warp_sort" | "warp_sort_stable" => "warp_merge_sort",
+            "block_sort" => "block_merge_sort",
+            "block_load_store" => "block_load",
+            name => name,
+        };
         Call::new(Shim::COLLECTIVE, self.items.len())
             .refused_if(
                 !self.items.len().is_multiple_of(self.block_len()),
@@ -128,10 +135,11 @@ impl Stage {
             .output(operand(self.result_tags.as_ref(), ElementType::U32))
             .number(self.repeats.into())
             .number(0)
+            .define("HEADER", format!("<cub/{level}/{header}.cuh>"))
             .define("THREADS", self.tile.threads)
             .define("WIDTH", self.tile.width)
             .define("ITEMS", self.tile.items)
-            .flag("WARP", self.is_of_warps())
+            .flag("OF_WARPS", self.is_of_warps())
             .flag("READS_TAGS", self.tags.is_some())
             .flag("WRITES_ITEMS", self.results.is_some())
             .flag("WRITES_TAGS", self.result_tags.is_some())

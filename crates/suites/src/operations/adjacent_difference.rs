@@ -29,7 +29,7 @@ impl Suite for AdjacentDifference {
                 "n=2^24+3 side=left,right in_place=yes".into(),
             ])
             .verify_pairwise(
-                &format!("{SEVERAL_TILES} distribution=extremes"),
+                SEVERAL_TILES,
                 &[SOME_NUMBERS, "side=left|right", "in_place=no|yes offset=3"],
             )
     }

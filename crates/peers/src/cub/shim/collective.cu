@@ -1,24 +1,13 @@
 // The twin of the suites' collective kernel, for whole tiles. Each of a block's THREADS loads ITEMS
 // items of in0 and tags of in1, puts them through the class METHOD number 0 times, and stores them to
-// out0 and out1. Number 1 is zero, which the compiler cannot know. One macro below picks the call.
+// out0 and out1. Number 1 is zero, which the compiler cannot know. HEADER declares the class,
+// and one macro below picks the call.
 
 #include "common.cuh"
 
-#include <cub/block/block_adjacent_difference.cuh>
-#include <cub/block/block_discontinuity.cuh>
-#include <cub/block/block_exchange.cuh>
-#include <cub/block/block_histogram.cuh>
 #include <cub/block/block_load.cuh>
-#include <cub/block/block_merge_sort.cuh>
-#include <cub/block/block_radix_sort.cuh>
-#include <cub/block/block_reduce.cuh>
-#include <cub/block/block_run_length_decode.cuh>
-#include <cub/block/block_scan.cuh>
 #include <cub/block/block_store.cuh>
-#include <cub/warp/warp_exchange.cuh>
-#include <cub/warp/warp_merge_sort.cuh>
-#include <cub/warp/warp_reduce.cuh>
-#include <cub/warp/warp_scan.cuh>
+#include HEADER
 
 using namespace cub;
 using T = Value<In0>;
@@ -35,15 +24,15 @@ using Payload = NullType;
 #define SORTED items
 #endif
 
-#if EXCHANGE && WARP
+#if EXCHANGE && OF_WARPS
 using Class = METHOD<T, ITEMS, WIDTH, ALGORITHM>;
 #elif EXCHANGE
 using Class = METHOD<T, THREADS, ITEMS>;
-#elif (REDUCE || SCAN) && WARP
+#elif (REDUCE || SCAN) && OF_WARPS
 using Class = METHOD<T, WIDTH>;
 #elif REDUCE || SCAN
 using Class = METHOD<T, THREADS, ALGORITHM>;
-#elif SORT && WARP
+#elif SORT && OF_WARPS
 using Class = METHOD<T, ITEMS, WIDTH, Payload>;
 #elif SORT
 using Class = METHOD<T, THREADS, ITEMS, Payload>;
@@ -117,14 +106,14 @@ __device__ void apply(Items& items, Tags& tags, bool is_last, const Arguments& a
   Class(storage).CALL(items, items);
 #elif REDUCE && SEGMENTED
   items[0] = Class(storage).HeadSegmentedSum(items[0], tags[0] != NO_TAG);
-#elif REDUCE && WARP
+#elif REDUCE && OF_WARPS
   items[0] = Class(storage).Sum(items[0]);
 #if ALL_LANES
   items[0] = ShuffleIndex<WIDTH>(items[0], 0, ~0u);
 #endif
 #elif REDUCE
   items[0] = Class(storage).Sum(items);
-#elif SCAN && WARP
+#elif SCAN && OF_WARPS
   Class(storage).CALL(items[0], items[0]);
 #elif SCAN
   Class(storage).CALL(items, items);
@@ -196,7 +185,7 @@ __global__ __launch_bounds__(THREADS) void collective(Arguments a) {
       tags[item] = given_tags[item];
     }
     apply(items, tags, left == 1, a);
-#if WARP
+#if OF_WARPS
     __syncwarp();
 #else
     __syncthreads();

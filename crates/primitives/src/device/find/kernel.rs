@@ -190,8 +190,9 @@ fn candidates(
             marks.words[0] = !ends.words[0];
         }
         Quarry::Run(test) => {
-            marks.words[0] =
-                Marks::passing::<Key>(held, len, parameter, element, test, layout).word();
+            // If a run starts at an item that follows a passing one, an earlier run does too.
+            let passing = Marks::passing::<Key>(held, len, parameter, element, test, layout);
+            marks.words[0] = passing.without(&passing.beside(Side::Left)).word();
         }
         Quarry::Pattern { .. } => mark_equal(&mut marks, held, len, needles.get(0usize), spec),
         Quarry::AnyKey { is_hashed } => {

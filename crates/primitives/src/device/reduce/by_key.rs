@@ -1,7 +1,7 @@
 //! The reduction of runs of equal keys: a run's first item gives its key, and its last its fold.
 
 use crate::block::Side;
-use crate::comparison::Relation;
+use crate::comparison::{Relation, relates};
 use crate::device::arguments::{check_beside, check_counts};
 use crate::device::edges::edge;
 use crate::device::folding::{Folding, Seed, Start};
@@ -13,8 +13,8 @@ use crate::device::tiling::{self, Input, Key, Named, Number, Output, Value};
 use crate::fused::{Expression, InPlace, Reader, Recipe, Writer, check_apart, shapes};
 use cubecl::prelude::*;
 use std::any::Any;
-use warpsmith_runtime::kernel::instructions::shuffle;
-use warpsmith_runtime::kernel::{Dynamic, Faults, Length, MayFault, Slot, from_value};
+use warpsmith_runtime::kernel::instructions::{ballot, shuffle};
+use warpsmith_runtime::kernel::{Dynamic, Faults, Length, MayFault, Slot, from_value, lane};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::Problem;
 use warpsmith_runtime::{Device, Result};
@@ -62,8 +62,17 @@ impl ByKey {
             |tiling, tiles, [counted, folded]| {
                 let recipes =
                     [keys, values, labels, folds, count].map(|expression| expression.recipe);
-                let (equality, wanted) = (self.equality, self.wanted);
-                let spec = Spec { recipes, equality, wanted, folding: *folding, links, tiling };
+                let (equality, wanted, has_initial) =
+                    (self.equality, self.wanted, self.start.is_initial);
+                let spec = Spec {
+                    recipes,
+                    equality,
+                    wanted,
+                    folding: *folding,
+                    has_initial,
+                    links,
+                    tiling,
+                };
                 let arguments = (
                     keys,
                     values,
@@ -106,7 +115,7 @@ impl Named for OfPairs {
 }
 
 impl Pass for OfPairs {
-    const LARGE: (u32, u32) = (8, 256);
+    const LARGE: (u32, u32) = (8, 192);
 
     fn needs(problem: &Problem) -> Needs {
         let needs = OfKeys::needs(problem);
@@ -125,6 +134,7 @@ struct Spec {
     equality: Relation,
     wanted: Wanted,
     folding: Folding,
+    has_initial: bool,
     links: [Link; 2],
     tiling: Tiling,
 }
@@ -172,7 +182,7 @@ fn reduce_runs(
     let count_chain = Chain::<Count>::open(counted, comptime!(spec.links[0]), tiling);
     let mut chain = Chain::<Value>::open(folded, comptime!(spec.links[1]), tiling);
     let place = Place::new(length, tiling);
-    let held = keys.load(place.first, place.len, layout);
+    let mut held = keys.load(place.first, place.len, layout);
     let items = values.load(place.first, place.len, layout);
     let before = edge::<Key>(keys, place.first, place.all, Side::Left, layout);
     let after = edge::<Key>(keys, place.first, place.all, Side::Right, layout);
@@ -188,19 +198,22 @@ fn reduce_runs(
         spec.equality,
         layout,
     );
-    let ends = Marks::discontinuities::<Key>(
-        &held,
-        place.len,
-        after,
-        Side::Right,
-        element,
-        spec.equality,
-        layout,
-    );
-    let continues = shuffle::<u32>(!starts.get(0u32, 0u32) as u32, 0u32) & (place.len != 0) as u32;
+    let (last_run, last_item) = comptime!((layout.runs - 1, layout.run_len - 1));
+    let mut joins_next_warp = false;
+    if after.exists & (lane() == comptime!(layout.width - 1)) {
+        joins_next_warp =
+            relates::<Key>(held.get(last_run, last_item), after.value, element, spec.equality);
+    }
+    let present = Marks::first(place.len, layout);
+    let mut joined = present.without(&starts).beside(Side::Right);
+    joined.set_if(last_run, last_item, joins_next_warp);
+    let ends = present.without(&joined);
+    let comes_in = shuffle::<u32>(!starts.get(0u32, 0u32) as u32, 0u32) & (place.len != 0) as u32;
+    let goes_on = (ballot(joins_next_warp) != 0) as u32;
     let is_all = comptime!(spec.wanted == Wanted::Folds);
     let heads = if is_all { starts.and(&starts) } else { starts.without(&ends) };
     let tails = if is_all { ends.and(&ends) } else { ends.without(&starts) };
+    held.repack();
 
     let head_ranks = Ranks::of(&heads, layout);
     let mut staging = Staging::<Staged>::new(true, tiling);
@@ -218,24 +231,24 @@ fn reduce_runs(
             staging.fill_run::<Label>(&indices, &heads, &head_ranks, 0u32, run);
         }
     }
-    let initial = seed.initial(folding);
+    let initial = seed.initial(folding).value;
     let mut counter = Counter::new(count_chain, head_ranks.total, tiling);
-    let mut stretch = Stretch::new(items, heads, initial, &place, folding, true, tiling);
+    let mut stretch =
+        Stretch::new(items, heads, initial, &place, folding, true, spec.has_initial, tiling);
+    stretch.repack(comptime!(spec.recipes[1].is_made_up()));
     let prefixes = stretch.fold(&place);
     counter.pass_on(counted, &place);
     chain.pass_on(folded, prefixes.warps.total, true);
 
     if comptime!(tiling.concludes()) {
-        let tail_ranks = Ranks::of(&tails, layout);
+        let tail_ranks = head_ranks.of_tails(&starts, comes_in, goes_on);
         sync_cube();
         let first_head = counter.before_warp(&place);
         staging.flush::<Label>(0u32, head_ranks.total, labels, first_head, faults, false);
 
         let before_warp =
             chain.prefix(&place).then(prefixes.warps.before, comptime!(folding.operator()));
-        if comptime!(!spec.recipes[1].is_made_up()) {
-            stretch.items.repack();
-        }
+        stretch.repack(comptime!(spec.recipes[1].is_made_up()));
         #[unroll]
         for run in 0..layout.runs {
             let running = stretch.running(&prefixes, before_warp, run, true);
@@ -246,7 +259,7 @@ fn reduce_runs(
             }
             staging.fill_run::<Output>(&results, &tails, &tail_ranks, 0u32, run);
         }
-        let first_tail = first_head - continues as usize;
+        let first_tail = first_head - comes_in as usize;
         staging.flush::<Output>(0u32, tail_ranks.total, folds, first_tail, faults, false);
         if place.reports() {
             count.put(0usize, Number::cast_from(counter.through_tile(&place)));

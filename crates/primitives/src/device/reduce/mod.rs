@@ -1,6 +1,7 @@
 //! Folding items to one: all of them, or each row, segment or run of equal keys.
 
 mod by_key;
+mod few_segments;
 mod grid;
 mod rows;
 mod segmented;
@@ -77,7 +78,8 @@ impl<Out: Element> Reduce<Out> {
 
     /// Queues a reduction of each segment. `output` has one item for each.
     ///
-    /// The work is divided by items, so no mix of lengths is slow. See [`Segments`] for an example.
+    /// Beyond 2^20 items or a few thousand segments, the work is divided by items, so that no mix of
+    /// lengths is slow. See [`Segments`] for an example.
     pub fn run_segmented<In: Element>(
         &self,
         device: &Device,

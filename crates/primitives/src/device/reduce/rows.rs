@@ -150,7 +150,7 @@ fn pieces(len: usize, piece_len: usize) -> u32 {
 
 /// Folds the items `start..end` of the row that begins at `row`, in the first lane of each group.
 #[cube]
-fn fold_piece(
+pub(super) fn fold_piece(
     input: &Reader<Input>,
     row: usize,
     start: usize,

@@ -1,7 +1,7 @@
-//! The reduction of segments: each tile is scanned into shared memory, where every segment that ends
-//! in it finds its fold at its last item. Only one of them can need the earlier tiles.
+//! The reduction of segments: each tile is scanned, and every segment that ends in it finds its fold
+//! in shared memory, at its last item. Only one of them can need the earlier tiles.
 
-use super::by_rows;
+use super::{by_rows, few_segments};
 use crate::block::Runs;
 use crate::device::folding::{Folding, Seed, Start};
 use crate::device::marks::run_place;
@@ -37,6 +37,9 @@ pub(in crate::device) fn by_segments(
         output.len
     );
     check_apart(device, &[input, output], InPlace::Refused)?;
+    if few_segments::suits(device, input.len, count) {
+        return few_segments::reduce(device, input, segments, form, output, folding, start);
+    }
     let tiling =
         single_pass::tiling::<Kernel>(device, tiling::problem_of(input, Some(folding.value)))?;
     let link = Link::of_folds(folding, true, 0);
@@ -64,7 +67,7 @@ impl Named for Kernel {
 }
 
 impl Pass for Kernel {
-    const LARGE: (u32, u32) = (8, 192);
+    const LARGE: (u32, u32) = (8, 128);
 
     fn needs(problem: &Problem) -> Needs {
         let value = problem.second.unwrap_or(problem.element).size();
@@ -120,24 +123,34 @@ fn reduce_segments(
     place.prefetch::<Input>(input);
     let cuts = find_cuts(bounds, &place, false, spec.form, tiling);
     let (first, last) = (cuts.first, cuts.last);
-    let mut stretch =
-        Stretch::new(items, cuts.heads, Fold::<Value>::empty(), &place, folding, true, tiling);
+    let mut stretch = Stretch::new(
+        items,
+        cuts.heads,
+        Fold::<Value>::empty().value,
+        &place,
+        folding,
+        true,
+        false,
+        tiling,
+    );
     let prefixes = stretch.fold(&place);
 
     let mut folds =
         Shared::<[Value]>::new_aligned_slice(comptime!(tiling.tile_len() as usize), 32usize);
     if (first < last) & comptime!(tiling.concludes()) {
-        stretch.items.repack();
+        stretch.repack(comptime!(spec.recipes[0].is_made_up()));
         let mut scanned = Runs::<Value>::zeroed(layout);
         #[unroll]
         for run in 0..layout.runs {
-            let values = stretch.running(&prefixes, prefixes.warps.before, run, true);
-            #[unroll]
-            for item in 0..layout.run_len {
-                scanned.set(run, item, values[comptime!(item as usize)]);
+            if cuts.tails.of_run(run) != 0 {
+                let values = stretch.running(&prefixes, prefixes.warps.before, run, true);
+                #[unroll]
+                for item in 0..layout.run_len {
+                    scanned.set(run, item, values[comptime!(item as usize)]);
+                }
+                let own = warp_index() * comptime!(layout.items()) + run_place(run, layout);
+                scanned.store_run(&mut folds, own as usize, run);
             }
-            let own = warp_index() * comptime!(layout.items()) + run_place(run, layout);
-            scanned.store_run(&mut folds, own as usize, run);
         }
     }
     sync_cube();

@@ -30,6 +30,8 @@ pub(super) struct Spec {
     pub folding: Folding,
     pub inclusive: bool,
     pub heads: Heads,
+    /// Whether there are segments, and each starts from an initial value.
+    pub restarts_from_initial: bool,
     pub link: Link,
     pub tiling: Tiling,
 }
@@ -110,7 +112,16 @@ pub(super) fn scan_tiles(
         }
     };
     let initial = seed.initial(folding);
-    let mut stretch = Stretch::new(items, heads, initial, &place, folding, segmented, tiling);
+    let mut stretch = Stretch::new(
+        items,
+        heads,
+        initial.value,
+        &place,
+        folding,
+        segmented,
+        spec.restarts_from_initial,
+        tiling,
+    );
     let prefixes = stretch.fold(&place);
     chain.pass_on(mailbox, prefixes.warps.total, true);
 
@@ -120,7 +131,7 @@ pub(super) fn scan_tiles(
         let before_tile = chain.prefix(&place);
         let before_tile = if segmented { before_tile } else { initial.then(before_tile, operator) };
         let before_warp = before_tile.then(prefixes.warps.before, operator);
-        stretch.items.repack();
+        stretch.repack(comptime!(spec.recipes[0].is_made_up()));
         let mut scanned = Runs::<Output>::zeroed(layout);
         #[unroll]
         for run in 0..layout.runs {

@@ -165,7 +165,9 @@ fn launch(
     single_pass::run(device, input.extent(), tiling, &[link], |tiling, tiles, [mailbox, _]| {
         let [begins, ends] = segments.recipes();
         let recipes = [input.recipe, output.recipe, keys.recipe, edges.saved.recipe, begins, ends];
-        let spec = Spec { recipes, folding, inclusive: options.inclusive, heads, link, tiling };
+        let (inclusive, restarts_from_initial) =
+            (options.inclusive, link.segmented && start.is_initial);
+        let spec = Spec { recipes, folding, inclusive, heads, restarts_from_initial, link, tiling };
         let arguments =
             (input, output, keys, &edges.saved, segments, mailbox, input.extent(), row_len, start);
         // SAFETY: items, keys and output have one length, which bounds every access; a warp stores
@@ -201,6 +203,7 @@ impl Named for Segmented {
 
 impl Pass for Segmented {
     const RUN_BYTES: &[u32] = &[16, 32];
+    const LARGE: (u32, u32) = (8, 128);
 
     fn needs(problem: &Problem) -> Needs {
         Needs { is_segmented: true, ..Whole::needs(problem) }
@@ -216,7 +219,7 @@ impl Named for ByKey {
 
 impl Pass for ByKey {
     const RUN_BYTES: &[u32] = &[16, 32];
-    const LARGE: (u32, u32) = (16, 256);
+    const LARGE: (u32, u32) = (8, 128);
 
     fn needs(problem: &Problem) -> Needs {
         let needs = Segmented::needs(problem);

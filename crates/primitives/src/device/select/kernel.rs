@@ -93,7 +93,7 @@ pub(super) fn select_tiles(
     let second_chain =
         Chain::<Count>::open_if(second_mailbox, has_middle, comptime!(spec.links[1]), tiling);
     let place = Place::new(length, tiling);
-    let held = keys.load(place.first, place.len, layout);
+    let mut held = keys.load(place.first, place.len, layout);
     let held_values = values.load(place.first, place.len, layout);
     let held_flags = flags.load(place.first, place.len, layout);
     place.prefetch::<Key>(keys);
@@ -121,9 +121,13 @@ pub(super) fn select_tiles(
     let ranks = Ranks::of(&selected, layout);
     let mut staged = Staging::<Key>::new(true, tiling);
     let mut staged_values = Staging::<Input>::new(has_values, tiling);
+    held.repack();
     staged.fill::<Key>(&held, &selected, &ranks, 0u32);
     if has_values {
         staged_values.fill::<Input>(&held_values, &selected, &ranks, 0u32);
+    }
+    if has_middle {
+        held.repack();
     }
     let middle = match spec.rest {
         Rest::Split(test) => {
@@ -135,12 +139,14 @@ pub(super) fn select_tiles(
     let mut in_middle = 0u32;
     if has_middle {
         let middle_ranks = Ranks::of(&middle, layout);
+        held.repack();
         staged.fill::<Key>(&held, &middle, &middle_ranks, ranks.total);
         in_middle = middle_ranks.total;
     }
     let taken = ranks.total + in_middle;
     if comptime!(spec.rest != Rest::Dropped) {
         let rest = Marks::first(place.len, layout).without(&selected).without(&middle);
+        held.repack();
         staged.fill::<Key>(&held, &rest, &Ranks::of(&rest, layout), taken);
     }
 

@@ -8,6 +8,7 @@ use crate::operator::Operator;
 use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::{shuffle, sync_warp};
+use warpsmith_runtime::kernel::memory::{append_if, cursor_at};
 use warpsmith_runtime::kernel::words::{from_words, to_words, word_count};
 use warpsmith_runtime::kernel::{Fault, Faults, lane, lanes, warp_index};
 
@@ -47,6 +48,19 @@ impl Ranks {
         }
         Ranks { before_run, total }
     }
+
+    /// From the ranks of the heads of runs to those of their tails. An item that is not among the
+    /// `starts` has one tail fewer before it than heads. A run that `comes_in` from the warp before
+    /// has no head here, and one that `goes_on` no tail.
+    pub fn of_tails(&self, starts: &Marks, comes_in: u32, goes_on: u32) -> Ranks {
+        let mut before_run = Sequence::<u32>::new();
+        #[unroll]
+        for run in 0..self.before_run.len() {
+            let is_within = !starts.get(comptime!(run as u32), 0u32);
+            before_run.push(self.before_run[run] + comes_in - is_within as u32);
+        }
+        Ranks { before_run, total: self.total + comes_in - goes_on }
+    }
 }
 
 /// Stores that a lane has in flight.
@@ -64,7 +78,10 @@ pub(in crate::device) struct Staging<S: CubePrimitive> {
 impl<S: CubePrimitive> Staging<S> {
     pub fn new(#[comptime] is_used: bool, #[comptime] tiling: Tiling) -> Staging<S> {
         let len = comptime!(if is_used { tiling.tile_len() as usize } else { 1 });
-        Staging::<S> { slots: Shared::<[S]>::new_slice(len), layout: tiling.layout }
+        Staging::<S> {
+            slots: Shared::<[S]>::new_aligned_slice(len, 32usize),
+            layout: tiling.layout,
+        }
     }
 
     /// Puts the marked items in order into the warp's slots from `first` on.
@@ -95,13 +112,12 @@ impl<S: CubePrimitive> Staging<S> {
         first: u32,
         #[comptime] run: u32,
     ) {
-        let mut slot = self.own(first) + ranks.before_run[comptime!(run as usize)];
+        let slot = self.own(first) + ranks.before_run[comptime!(run as usize)];
+        let mut cursor = cursor_at::<S>(&self.slots, slot);
         #[unroll]
         for item in 0..comptime!(self.layout.run_len) {
-            if marks.get(run, item) {
-                self.slots[slot as usize] = resized::<T, S>(items[comptime!(item as usize)]);
-                slot += 1;
-            }
+            let staged = resized::<T, S>(items[comptime!(item as usize)]);
+            cursor = append_if::<S>(&mut self.slots, cursor, staged, marks.bit(run, item));
         }
     }
 

@@ -132,7 +132,7 @@ impl<K: Pass> Config for PassConfig<K> {
         let prefetch_kib = Self::generic(device, problem).prefetch_kib;
         let (warps, bytes): (&[u32], &[u32]) = match problem.size_class {
             ..=20 => (&[4, 8, 16], &[16, 32, 64, 128]),
-            _ => (&[8, 16], &[96, 128, 192, 256]),
+            _ => (&[8, 16], &[64, 96, 128, 192, 256]),
         };
         let mut candidates = Vec::new();
         for &warps in warps {

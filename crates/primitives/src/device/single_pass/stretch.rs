@@ -6,19 +6,22 @@ use crate::device::folding::{Folding, lift};
 use crate::device::marks::Marks;
 use crate::device::tiling::{Input, Value};
 use crate::fold::{Fold, Scanned};
+use crate::operator::combine;
 use crate::warp;
 use cubecl::prelude::*;
 
 /// One lane's share of its warp's items.
 #[derive(CubeType)]
 pub(in crate::device) struct Stretch {
-    pub items: Runs<Input>,
+    items: Runs<Input>,
     first: usize,
     /// The warp's items that the operator may see.
     len: u32,
     /// On the items that start a segment, each of which `initial` is folded into.
     heads: Marks,
-    initial: Fold<Value>,
+    initial: Value,
+    #[cube(comptime)]
+    has_initial: bool,
     #[cube(comptime)]
     folding: Folding,
     #[cube(comptime)]
@@ -36,20 +39,31 @@ pub(in crate::device) struct Prefixes {
 
 #[cube]
 impl Stretch {
-    /// `heads` and `initial` count only if it is `segmented`.
+    /// `heads` count only if it is `segmented`, and `initial` only if it also `has_initial`.
     pub fn new(
         items: Runs<Input>,
         heads: Marks,
-        initial: Fold<Value>,
+        initial: Value,
         place: &Place,
         #[comptime] folding: Folding,
         #[comptime] segmented: bool,
+        #[comptime] has_initial: bool,
         #[comptime] tiling: Tiling,
     ) -> Stretch {
         // Built-in operators may as well run over the padding, which spares them all checks.
         let is_total = comptime!(folding.operator().is_total());
         let len = if is_total { comptime!(tiling.layout.items()).runtime() } else { place.len };
-        Stretch { items, first: place.first, len, heads, initial, folding, segmented, tiling }
+        Stretch {
+            items,
+            first: place.first,
+            len,
+            heads,
+            initial,
+            has_initial,
+            folding,
+            segmented,
+            tiling,
+        }
     }
 
     /// For all threads. One barrier.
@@ -74,14 +88,24 @@ impl Stretch {
             total = total.then(round.total, operator);
         }
         let threads = comptime!(self.tiling.threads);
-        let warps = block::scan_warps::<Value>(
-            total,
-            place.warps_with_items(),
-            threads,
-            self.segmented,
-            operator,
-        );
+        let count = if comptime!(self.folding.operator().is_total()) {
+            comptime!(threads / layout.width).runtime()
+        } else {
+            place.warps_with_items()
+        };
+        let warps = block::scan_warps::<Value>(total, count, threads, self.segmented, operator);
+        let total = Fold::<Value>::new(warps.total.value, place.tile_len != 0, warps.total.closed);
+        let warps = Scanned::<Value> { before: warps.before, total };
         Prefixes { before_run, warps }
+    }
+
+    /// Call it between the two passes, so that nothing of the first holds registers meanwhile. Items
+    /// that `are_made_up` hold none anyway.
+    pub fn repack(&mut self, #[comptime] are_made_up: bool) {
+        self.heads.repack();
+        if comptime!(!are_made_up) {
+            self.items.repack();
+        }
     }
 
     /// For each item of a run, the fold up to it, given that of all before the warp. An exclusive
@@ -99,10 +123,10 @@ impl Stretch {
         #[unroll]
         for index in 0..comptime!(self.tiling.layout.run_len) {
             let item = self.item(run, index);
-            let before = select(item.closed, self.initial.value, fold.value);
-            fold = fold.then(item, operator);
-            let value = if inclusive { fold.value } else { before };
-            values.push(value);
+            let before = select(item.closed, self.initial, fold.value);
+            let after = fold.then(item, operator);
+            values.push(if inclusive { after.value } else { before });
+            fold = after;
         }
         values
     }
@@ -123,8 +147,8 @@ impl Stretch {
         let mut item = Fold::<Value>::new(self.value(run, index), exists, false);
         if comptime!(self.segmented) {
             item.closed = exists & self.heads.get(run, index);
-            if item.closed & self.initial.exists {
-                item.value = self.initial.then(Fold::<Value>::of(item.value), operator).value;
+            if item.closed & comptime!(self.has_initial) {
+                item.value = combine::<Value>(self.initial, item.value, operator);
             }
         }
         item
