@@ -1,6 +1,5 @@
 //! Judging what changed between two runs.
 
-use crate::measure::TICK_US;
 use crate::record::{Context, Results, Row, Timing};
 use std::collections::HashMap;
 
@@ -8,8 +7,9 @@ use std::collections::HashMap;
 /// lands at other addresses, and clocks and temperature differ.
 const DRIFT: f64 = 0.02;
 
-/// The same in time, which matters for short calls: each median is a whole number of clock steps.
-const DRIFT_US: f64 = 3.0 * TICK_US;
+/// The same in time, which matters for short calls: blocks that hand results to each other do so
+/// through whichever slice of the cache holds that address.
+const DRIFT_US: f64 = 0.4;
 
 /// A relative change in time, and the half-width of its confidence interval.
 #[derive(Clone, Copy, Debug)]

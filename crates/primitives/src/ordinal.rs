@@ -4,10 +4,20 @@
 
 use cubecl::prelude::*;
 use warpsmith_runtime::ElementType;
+use warpsmith_runtime::kernel::has_ptx;
 
+/// Mesa splits logic with a wide constant into halves, which it cannot [join] with 16 lanes. So
+/// without PTX, a zero that no compiler knows is added.
+///
+/// [join]: warpsmith_runtime::kernel::words::join
 #[cube]
 fn constant<W: Int>(#[comptime] bits: u64) -> W {
-    W::cast_from(bits)
+    let is_native = has_ptx(0u32);
+    if comptime!(is_native || bits <= u32::MAX as u64) {
+        W::cast_from(bits)
+    } else {
+        W::cast_from(bits) + W::cast_from(CUBE_COUNT_X == 0)
+    }
 }
 
 #[cube]

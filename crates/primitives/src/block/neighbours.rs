@@ -1,10 +1,12 @@
 //! Each of a block's blocked items beside its neighbour.
 
 use super::raking::own_items;
-use crate::comparison::{Comparison, holds};
+use crate::comparison::{Comparison, Relation, holds};
 use crate::fold::Fold;
 use crate::operator::{Operator, combine};
 use cubecl::prelude::*;
+use warpsmith_runtime::kernel::words::size_of_type;
+use warpsmith_runtime::kernel::{element_of, has_ptx};
 
 /// Which neighbour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -76,6 +78,48 @@ pub fn discontinuities<T: CubePrimitive>(
 ) -> Array<u32> {
     let others = neighbours_of::<T>(items, count, edge, side, threads);
     let mut flags = Array::<u32>::new(items.len());
+    let (element, is_native) = (element_of::<T>(), has_ptx(0u32));
+    if comptime!(is_native && element.is_float() && equal.relation == Relation::Equal) {
+        // Taking NaNs for equal triples the comparisons, so only threads that hold one do it.
+        flag::<T>(
+            &mut flags,
+            items,
+            &others,
+            side,
+            comptime!(Comparison::new(same_number::expand::<T>)),
+        );
+        let mut are_numbers = true;
+        #[unroll]
+        for item in 0..items.len() {
+            are_numbers &= same_number::<T>(items[item], items[item]);
+        }
+        if !are_numbers {
+            flag::<T>(&mut flags, items, &others, side, equal);
+        }
+    } else {
+        flag::<T>(&mut flags, items, &others, side, equal);
+    }
+    flags
+}
+
+#[cube]
+fn same_number<T: CubePrimitive>(first: T, second: T) -> bool {
+    let size = size_of_type::<T>();
+    if comptime!(size == 8) {
+        f64::cast_from(first) == f64::cast_from(second)
+    } else {
+        f32::cast_from(first) == f32::cast_from(second)
+    }
+}
+
+#[cube]
+fn flag<T: CubePrimitive>(
+    flags: &mut Array<u32>,
+    items: &Array<T>,
+    others: &Sequence<Fold<T>>,
+    #[comptime] side: Side,
+    #[comptime] equal: Comparison<T>,
+) {
     #[unroll]
     for item in 0..items.len() {
         let other = others.index(item);
@@ -89,7 +133,6 @@ pub fn discontinuities<T: CubePrimitive>(
             flags[item] = !same as u32;
         }
     }
-    flags
 }
 
 /// Empty for an item that is missing, or has no neighbour.

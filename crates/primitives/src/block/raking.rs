@@ -6,9 +6,11 @@
 use super::scans::share;
 use crate::fold::Fold;
 use crate::operator::Operator;
+use crate::team::Tile;
 use crate::warp;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::{lane, lanes, warp_index};
+use warpsmith_runtime::kernel::words::size_of_type;
+use warpsmith_runtime::kernel::{lane, lanes, place_in_group, warp_index};
 
 /// Folds the first `count` of the block's blocked `items`, in order. The first thread holds the
 /// result, and the others an empty fold. One barrier.
@@ -43,14 +45,15 @@ pub fn scan_items<V: CubePrimitive>(
 ) -> Fold<V> {
     let lanes = lanes();
     let mut folds = post_folds::<V>(&*items, count, threads, operator);
-    if warp_index() == 0 {
+    // The first warps of all blocks would share one scheduler.
+    if warp_index() == any_below(CUBE_POS_X, comptime!(threads / lanes)) {
         let mut rake = Rake::<V>::new(&folds, holders(count, items.len()), threads, operator);
         let scanned = warp::scan_lanes::<V>(rake.fold, rake.lanes, lanes, false, operator);
         let before = initial.then(scanned.before, operator);
         let through = scan_own::<V>(&mut rake.folds, rake.count, before, false, operator);
         #[unroll]
         for index in 0..rake.folds.len() {
-            folds[lane() as usize * rake.folds.len() + index] = rake.folds[index];
+            folds[raked_slot::<V>(index, threads)] = rake.folds[index];
         }
         if lane() + 1 == u32::max(rake.lanes, 1) {
             folds[comptime!(threads as usize)] = through.value;
@@ -58,7 +61,7 @@ pub fn scan_items<V: CubePrimitive>(
     }
     sync_cube();
     let before =
-        Fold::<V>::new(folds[UNIT_POS_X as usize], initial.exists | (UNIT_POS_X != 0), false);
+        Fold::<V>::new(folds[own_slot::<V>(threads)], initial.exists | (UNIT_POS_X != 0), false);
     let each = items.len();
     scan_own::<V>(
         items,
@@ -68,6 +71,12 @@ pub fn scan_items<V: CubePrimitive>(
         operator,
     );
     Fold::<V>::new(folds[comptime!(threads as usize)], initial.exists | (count != 0), false)
+}
+
+/// A number that follows no pattern in `seed`.
+#[cube]
+fn any_below(seed: u32, #[comptime] end: u32) -> u32 {
+    (((seed * 0x9e37_79b1u32) >> 16) * end) >> 16
 }
 
 /// One lane's share of the threads' folds.
@@ -94,9 +103,10 @@ impl<V: CubePrimitive> Rake<V> {
         let mut folds = Array::<V>::new(each);
         #[unroll]
         for index in 0..each {
-            folds[index] = posted[lane() as usize * each + index];
+            folds[index] = posted[raked_slot::<V>(index, threads)];
         }
-        let own_count = own_items(count, comptime!(each as u32), lanes);
+        let size = comptime!(each as u32);
+        let own_count = select(count >= threads, size, share(count, lane() * size, size));
         let fold = fold_own::<V>(&folds, own_count, operator);
         Rake::<V> { folds, count: own_count, fold, lanes: holders(count, each) }
     }
@@ -112,10 +122,40 @@ fn post_folds<V: CubePrimitive>(
 ) -> Shared<[V]> {
     let each = items.len();
     let mut folds = Shared::<[V]>::new_aligned_slice(comptime!(threads as usize + 1), 32usize);
-    folds[UNIT_POS_X as usize] =
+    folds[own_slot::<V>(threads)] =
         fold_own::<V>(items, own_items(count, comptime!(each as u32), threads), operator).value;
     sync_cube();
     folds
+}
+
+#[cube]
+fn own_slot<V: CubePrimitive>(#[comptime] threads: u32) -> usize {
+    let group = group_len::<V>(threads);
+    (swizzled::<V>(UNIT_POS_X >> comptime!(group.ilog2()), threads) + place_in_group(group))
+        as usize
+}
+
+/// The slot of one of the folds that this lane rakes.
+#[cube]
+fn raked_slot<V: CubePrimitive>(#[comptime] index: usize, #[comptime] threads: u32) -> usize {
+    let (lanes, group) = (lanes(), group_len::<V>(threads));
+    let number = lane() * comptime!(threads / lanes / group) + comptime!(index as u32 / group);
+    swizzled::<V>(number, threads) as usize + comptime!(index % group as usize)
+}
+
+/// The folds that one access of a raking lane moves.
+#[cube]
+fn group_len<V: CubePrimitive>(#[comptime] threads: u32) -> comptime_type!(u32) {
+    let (lanes, size) = (lanes(), size_of_type::<V>());
+    comptime!(Tile::of_block(lanes, threads / lanes).access_len(size))
+}
+
+/// Where a group starts. Each lane's groups change places, so that eight lanes use all the banks.
+#[cube]
+fn swizzled<V: CubePrimitive>(number: u32, #[comptime] threads: u32) -> u32 {
+    let (lanes, group) = (lanes(), group_len::<V>(threads));
+    let bits = comptime!((threads / lanes / group).trailing_zeros());
+    (number ^ ((number >> comptime!(bits.max(3))) & comptime!((1u32 << bits.min(3)) - 1))) * group
 }
 
 /// The threads that have any of the first `count` blocked items.

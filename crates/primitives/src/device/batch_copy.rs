@@ -185,8 +185,6 @@ impl Specialization for Spec {
     }
 }
 
-/// Up to a boundary, and after the last 16 that leave four to spare.
-const MOST_SINGLE_BYTES: u32 = 15 + 19;
 /// Accesses of 16 bytes that a lane has in flight.
 const BATCH: u32 = 4;
 
@@ -324,35 +322,61 @@ fn copy(
     size: u32,
     #[comptime] width: u32,
 ) {
-    let member = place_in_group(width);
     let head = u32::min((16 - past_boundary::<u8>(&*target, to, 16u32)) % 16, size);
     let (body_from, body_to) = (from + head as usize, to + head as usize);
     let is_aligned = past_boundary::<u8>(source, body_from, 16u32) == 0;
     // Loads at odd places read up to four bytes more.
     let margin = select(is_aligned | (from + size as usize + 4 <= source.len()), 0u32, 4u32);
     let vectors = (u32::max(size - head, margin) - margin) / 16;
-    let single = size - 16 * vectors;
-    let mut bytes = Array::<u8>::new(comptime!(MOST_SINGLE_BYTES.div_ceil(width) as usize));
-    // All are loaded before any is stored, so that the loads overlap.
-    #[unroll]
-    for is_storing in 0..2u32 {
-        #[unroll]
-        for step in 0..bytes.len() {
-            let byte = member + comptime!(step as u32 * width);
-            let place = select(byte < head, byte, byte + 16 * vectors) as usize;
-            if byte < single {
-                if comptime!(is_storing == 1) {
-                    target[to + place] = bytes[step];
-                } else {
-                    bytes[step] = source[from + place];
-                }
-            }
+    let tail = head + 16 * vectors;
+    // All single bytes are loaded before any is stored, so that the loads overlap.
+    let first_bytes = load_bytes(source, from, head, 15u32, width);
+    let last_bytes = load_bytes(source, from + tail as usize, size - tail, 19u32, width);
+    store_bytes(target, to, head, &first_bytes, width);
+    store_bytes(target, to + tail as usize, size - tail, &last_bytes, width);
+    if vectors != 0 {
+        if is_aligned {
+            copy_vectors(source, target, body_from, body_to, vectors, true, width);
+        } else {
+            copy_vectors(source, target, body_from, body_to, vectors, false, width);
         }
     }
-    if is_aligned {
-        copy_vectors(source, target, body_from, body_to, vectors, true, width);
-    } else {
-        copy_vectors(source, target, body_from, body_to, vectors, false, width);
+}
+
+/// This lane's share of `count` bytes, which are `most` at most.
+#[cube]
+fn load_bytes(
+    source: &[u8],
+    first: usize,
+    count: u32,
+    #[comptime] most: u32,
+    #[comptime] width: u32,
+) -> Array<u8> {
+    let mut bytes = Array::<u8>::new(comptime!(most.div_ceil(width) as usize));
+    let own = first + place_in_group(width) as usize;
+    #[unroll]
+    for step in 0..bytes.len() {
+        if place_in_group(width) + comptime!(step as u32 * width) < count {
+            bytes[step] = source[own + comptime!(step * width as usize)];
+        }
+    }
+    bytes
+}
+
+#[cube]
+fn store_bytes(
+    target: &mut [u8],
+    first: usize,
+    count: u32,
+    bytes: &Array<u8>,
+    #[comptime] width: u32,
+) {
+    let own = first + place_in_group(width) as usize;
+    #[unroll]
+    for step in 0..bytes.len() {
+        if place_in_group(width) + comptime!(step as u32 * width) < count {
+            target[own + comptime!(step * width as usize)] = bytes[step];
+        }
     }
 }
 

@@ -98,6 +98,18 @@ impl Segments {
         self.begins.len - usize::from(!self.ends.recipe.exists())
     }
 
+    /// The segments and the gaps around them.
+    pub(super) fn intervals(&self) -> usize {
+        self.begins.len + self.ends.len + 1
+    }
+
+    /// Whether each can have a block of its own, with all blocks running at once and none for long.
+    pub(super) fn are_few(&self, device: &Device, len: usize, most_len: usize) -> bool {
+        const LONGEST_MEAN: usize = 8192;
+        let resident = 16 * device.capabilities().multiprocessors as usize;
+        (1..=resident).contains(&self.count()) && len <= most_len.min(LONGEST_MEAN * self.count())
+    }
+
     pub(super) fn recipes(&self) -> [Recipe; 2] {
         [self.begins.recipe, self.ends.recipe]
     }
@@ -185,38 +197,64 @@ impl Bounds {
     /// The items of one segment, kept within `all`. It checks the offsets up to the next segment's.
     pub fn segment(&mut self, segment: usize, all: usize, #[comptime] form: Form) -> Interval {
         let number = if form.is_paired { 2 * segment + 1 } else { segment + 1 };
-        let (own, next) = (self.interval(number, all, form), self.interval(number + 1, all, form));
-        if (own.start > own.end) | (next.start > next.end) {
+        self.checked(number + 1, all, form);
+        self.checked(number, all, form)
+    }
+
+    /// An interval, kept within `all`.
+    pub fn checked(&mut self, number: usize, all: usize, #[comptime] form: Form) -> Interval {
+        let given = self.interval(number, all, form);
+        if given.start > given.end {
             self.faults.report(Fault::BadOffsets);
         }
-        let end = u64::min(own.end, all as u64);
-        Interval { start: u64::min(own.start, end), end, is_gap: false, segment }
+        let end = u64::min(given.end, all as u64);
+        Interval {
+            start: u64::min(given.start, end),
+            end,
+            is_gap: given.is_gap,
+            segment: given.segment,
+        }
     }
 
     /// The number of the interval that holds item `index`. For a whole warp.
     ///
-    /// The first probes crowd around where it would be if all segments were equally long.
+    /// The first probes crowd around where it would be if all segments were equally long, and the
+    /// second around where it would be if those between the two nearest probes were.
     fn interval_of(&self, index: usize, all: usize, #[comptime] form: Form) -> usize {
         let lanes = lanes();
         let mut low = 0u64;
         let mut high = self.count as u64;
-        let guess = (index as f32 / all as f32 * self.count as f32) as u64;
         let is_above = lane() >= lanes / 2;
         let rank = select(is_above, lane() - lanes / 2, lanes / 2 - lane());
-        let distance = select(rank <= 3, rank, 2u32 << (2 * (u32::max(rank, 3) - 3))) as u64;
-        let mut probe = select(is_above, guess + distance, guess - u64::min(distance, guess));
+        let distance = select(rank <= 3, rank, 2u32 << (2 * (u32::max(rank, 3) - 3)));
+        let mut probe =
+            beside((index as f32 / all as f32 * self.count as f32) as u64, distance, is_above);
+        let mut round = 0u32;
         while low < high {
-            probe = u64::min(probe, high - 1);
-            let is_past = self.at(probe as usize, form) > index as u64;
-            let before = u32::min(u32::trailing_zeros(ballot(is_past)), lanes);
-            let below = shuffle::<u64>(probe, u32::max(before, 1) - 1);
-            let above = shuffle::<u64>(probe, u32::min(before, lanes - 1));
+            probe = u64::min(u64::max(probe, low), high - 1);
+            let bound = self.at(probe as usize, form);
+            let before = u32::min(u32::trailing_zeros(ballot(bound > index as u64)), lanes);
+            let (lower, upper) = (u32::max(before, 1) - 1, u32::min(before, lanes - 1));
+            let (below, above) = (shuffle::<u64>(probe, lower), shuffle::<u64>(probe, upper));
             low = select(before != 0, below + 1, low);
             high = select(before != lanes, above, high);
-            probe = low + (high - low) * (lane() + 1) as u64 / comptime!(lanes as u64 + 1);
+            round += 1;
+            if (round == 1) & (low < high) {
+                let gap = (u64::max(bound, index as u64) - u64::min(bound, index as u64)) as f32;
+                let (behind, ahead) = (shuffle::<f32>(gap, lower), shuffle::<f32>(gap, upper));
+                let guess = low + (behind / (behind + ahead + 1.0) * (high - low) as f32) as u64;
+                probe = beside(guess, u32::max(rank, rank * rank * rank / 48), is_above);
+            } else {
+                probe = low + (high - low) * (lane() + 1) as u64 / comptime!(lanes as u64 + 1);
+            }
         }
         low as usize
     }
+}
+
+#[cube]
+fn beside(guess: u64, distance: u32, is_above: bool) -> u64 {
+    select(is_above, guess + distance as u64, guess - u64::min(distance as u64, guess))
 }
 
 /// The intervals `first..=last`, which are those that touch a tile; all but the last end in it.

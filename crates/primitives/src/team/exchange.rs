@@ -3,6 +3,7 @@
 use super::tile::{Arrangement, Tile, index, place, sync};
 use super::transfer::{access_len, load_adjacent, store_adjacent};
 use cubecl::prelude::*;
+use warpsmith_runtime::kernel::lanes;
 use warpsmith_runtime::kernel::words::size_of_type;
 
 /// Room for the tile of each team.
@@ -24,16 +25,20 @@ pub struct Exchange<T: CubePrimitive> {
 
 #[cube]
 impl<T: CubePrimitive> Exchange<T> {
-    /// Takes the tiles' size in shared memory, and an eighth more at most.
+    /// Takes the tiles' size in shared memory, and some more to keep threads in separate banks.
     pub fn new(#[comptime] tile: Tile) -> Exchange<T> {
         let size = size_of_type::<T>();
         let step = comptime!(tile.access_len(size));
         let row_len = comptime!((128 / size) as u32);
         let padding = comptime!(if (tile.items / step) % 2 == 0 { step } else { 0 });
-        let all = comptime!(tile.threads * tile.items);
+        // The narrow teams of one warp start in different banks.
+        let lanes = lanes();
+        let collide = comptime!(tile.width < lanes && padding == 0 && tile.size() % row_len == 0);
+        let stride = comptime!(tile.size() + if collide { tile.width.max(step) } else { 0 });
+        let all = comptime!(tile.teams() * stride);
         let len = comptime!((all + all / row_len * padding) as usize);
         let slots = Shared::<[T]>::new_aligned_slice(len, 32usize);
-        Exchange::<T> { slots, first: index(tile) * comptime!(tile.size()), tile, row_len, padding }
+        Exchange::<T> { slots, first: index(tile) * stride, tile, row_len, padding }
     }
 
     /// Changes the order in which the team holds its items.

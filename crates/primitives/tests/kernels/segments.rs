@@ -70,7 +70,7 @@ fn bad_offsets_are_an_error_and_touch_nothing_else() {
         let items = device.upload(&vec![1u32; LEN as usize]).unwrap();
         let mut rng = rng(1);
         for round in 0..12 {
-            let mut offsets: Vec<_> = (0..=LEN).step_by([5, 2000][round / 6]).collect();
+            let mut offsets: Vec<_> = (0..=LEN).step_by([1, 5, 50, 2000][round / 3]).collect();
             let place = [1, offsets.len() - 1, rng.random_range(2..offsets.len())][round % 3];
             offsets[place] = [
                 LEN + 1,

@@ -89,7 +89,7 @@ impl Suite for SegmentedScan {
             .output("items")
             .cases(CaseSet::Quick, "n=2^18 length=100 lengths=power_law")
             .cases(CaseSet::Bench, "n=2^26 length=4,1024,2^15,2^23 lengths=uniform")
-            .cases(CaseSet::Bench, "n=2^16,2^20,2^26 length=100 lengths=power_law")
+            .cases(CaseSet::Bench, "n=2^16,2^20,2^26 length=100 lengths=uniform,power_law")
             .cases(CaseSet::Bench, "n=2^26 type=u8,f32,f64 lengths=uniform")
             .cases(CaseSet::Tune, format!("{TUNED_SIZES} length=1024"))
             .verify([edge_sizes() + " length=7 lengths=power_law"])

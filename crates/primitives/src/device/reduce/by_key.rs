@@ -115,6 +115,7 @@ impl Named for OfPairs {
 }
 
 impl Pass for OfPairs {
+    const RUN_BYTES: &[u32] = &[16, 32, 64];
     const LARGE: (u32, u32) = (8, 192);
 
     fn needs(problem: &Problem) -> Needs {

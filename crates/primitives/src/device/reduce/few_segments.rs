@@ -15,15 +15,8 @@ use warpsmith_runtime::kernel::{Length, block_index, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::{Device, Result};
 
-const MOST_ITEMS: usize = 1 << 20;
-const LONGEST_MEAN: usize = 8192;
+pub(super) const MOST_ITEMS: usize = 1 << 20;
 const WARPS: u32 = 4;
-
-/// All blocks should run at once.
-pub(super) fn suits(device: &Device, len: usize, segments: usize) -> bool {
-    let resident = 16 * device.capabilities().multiprocessors as usize;
-    (1..=resident).contains(&segments) && len <= MOST_ITEMS.min(LONGEST_MEAN * segments)
-}
 
 pub(super) fn reduce(
     device: &Device,

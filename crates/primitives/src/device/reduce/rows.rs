@@ -39,6 +39,12 @@ impl Specialization for Spec {
         self.threads
     }
 
+    /// Left alone, the compiler unpacks all narrow items at once, which halves the resident blocks.
+    fn blocks_per_multiprocessor(&self) -> Option<u32> {
+        let is_narrow = self.recipes[0].widest().size() == 2 && self.layout.runs <= 8;
+        is_narrow.then_some(1024 / self.threads.max(64))
+    }
+
     fn bind_types(&self, scope: &Scope) {
         self.folding.bind_types(scope);
     }

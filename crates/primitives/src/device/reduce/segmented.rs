@@ -37,7 +37,7 @@ pub(in crate::device) fn by_segments(
         output.len
     );
     check_apart(device, &[input, output], InPlace::Refused)?;
-    if few_segments::suits(device, input.len, count) {
+    if segments.are_few(device, input.len, few_segments::MOST_ITEMS) {
         return few_segments::reduce(device, input, segments, form, output, folding, start);
     }
     let tiling =

@@ -1,5 +1,6 @@
 //! Running folds: the call and its launch.
 
+mod few_segments;
 mod kernel;
 
 use super::arguments::{check_as_long, check_beside, count_rows};
@@ -154,6 +155,18 @@ fn launch(
         true => Start::from(options.initial),
         false => Start::or_identity(options.initial, folding, "an exclusive scan")?.as_initial(),
     };
+    if let Heads::Segments(form) = heads
+        && few_segments::suit(segments, device, input.len)
+    {
+        return few_segments::scan(
+            device,
+            [input, output],
+            (segments, form),
+            folding,
+            options.inclusive,
+            start,
+        );
+    }
     let problem = |input| tiling::problem_of(input, Some(output.element()));
     let tiling = match heads {
         Heads::None => single_pass::tiling::<Whole>(device, problem(input))?,
