@@ -4,7 +4,6 @@
 //! disk cache.
 
 use std::error::Error;
-use std::ptr::null_mut;
 use std::time::{Duration, Instant};
 use warpsmith::cubecl::{self, prelude::*};
 use warpsmith::cudarc::driver::result::{launch_kernel, module};
@@ -43,11 +42,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let nothing = unsafe {
         module::get_function(module::load_data(ptx.as_ptr().cast())?, c"nothing".into())?
     };
-    // SAFETY: the kernel has no parameters, and the stream lives as long as the device.
     let bare = || {
-        Ok(unsafe {
-            launch_kernel(nothing, (1, 1, 1), (32, 1, 1), 0, stream, &mut [null_mut(); 0])?
-        })
+        // SAFETY: the kernel has no parameters, and the stream lives as long as the device.
+        unsafe { launch_kernel(nothing, (1, 1, 1), (32, 1, 1), 0, stream, &mut []) }?;
+        Ok(())
     };
 
     let calls: [(&str, Call); 6] = [

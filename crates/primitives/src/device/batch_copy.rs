@@ -229,11 +229,12 @@ fn copy_small(
         }
     }
     let is_leader = place_in_group(width) == 0;
+    let room = queue.len();
     let mut is_left = is_leader & (size > comptime!(64 * width as u64));
-    if is_leader & (size > piece) & (queue.len() != 0) {
+    if is_leader & (size > piece) & (room != 0) {
         let drawn =
             fetch_add::<u64>(header, 0usize, join(((size + piece - 1) / piece) as u32, 1u32));
-        if ((drawn >> 32) as usize) < queue.len() {
+        if ((drawn >> 32) as usize) < room {
             queue[(drawn >> 32) as usize] = join(drawn as u32, number as u32);
             is_left = false;
         }

@@ -10,7 +10,7 @@ use warpsmith_runtime::kernel::Fault;
 
 #[cube]
 fn is_multiple(item: u32, divisor: u32) -> bool {
-    item % divisor == 0
+    item.is_multiple_of(divisor)
 }
 
 #[cube]

@@ -41,7 +41,12 @@ impl Suite for AdjacentDifference {
         let cub = Call::new(Shim::ADJACENT_DIFFERENCE, items.len())
             .input(&items.input.buffer)
             .output(&flow.target);
-        let cub = cub.way(format!("DeviceAdjacentDifference::Subtract{side:?}Copy"), &[]);
+        let method = format!("DeviceAdjacentDifference::Subtract{side:?}");
+        let cub = if case.is("in_place", "yes") {
+            cub.way(method, &["IN_PLACE"])
+        } else {
+            cub.way(method + "Copy", &[])
+        };
         let peer = self.0.of(cub, &[&items.input]);
 
         let call = move |device: &Device| {

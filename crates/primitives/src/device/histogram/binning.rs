@@ -100,6 +100,11 @@ impl Binning {
         })
     }
 
+    /// What finding one sample's bin costs, in dependent steps.
+    pub fn steps(&self) -> usize {
+        if self.method == Method::Searched { self.bins.ilog2() as usize + 1 } else { 1 }
+    }
+
     /// What the kernel computes in.
     pub fn bind_types(scope: &Scope, element: ElementType) {
         let real = if element.size() == 8 { ElementType::F64 } else { ElementType::F32 };

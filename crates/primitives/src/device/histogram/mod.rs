@@ -146,9 +146,10 @@ fn launch(
     let fitting =
         (most / (window * copies as usize).max(1)).min(config.blocks_per_multiprocessor as usize);
     let resident = capabilities.multiprocessors as usize * fitting.max(1) / windows;
-    // A block should have more samples than it has counts to clear and hand in, and fewer than 2^32.
-    let worthwhile =
-        samples.len.div_ceil(((threads * layout.runs * run_len) as usize).max(2 * window));
+    // A block should have more work on samples than on clearing and handing in its counts, and fewer
+    // than 2^32 samples.
+    let least = if counts_bytes { 2 * window } else { 2 * window / binning.steps() };
+    let worthwhile = samples.len.div_ceil(((threads * layout.runs * run_len) as usize).max(least));
     let parts = worthwhile.min(resident.max(1)).max(samples.len.div_ceil(1 << 31));
     let arguments = (samples, binning, counts, samples.extent(), parts as u32, windows as u32);
     // SAFETY: reads are bounded by the length, and only counters below `counters` are added to.
@@ -169,8 +170,8 @@ impl Config for HistogramConfig {
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
         let (warps, runs_per_thread, copies_kib) = match problem.size_class {
-            ..=18 => (8, 1, 2),
-            20..=22 => (32, 2, 8),
+            ..=16 => (8, 1, 2),
+            18..=22 => (32, 2, 8),
             _ => (32, 4, 32),
         };
         let threads_per_block = tiling::threads_of(warps, device);

@@ -7,7 +7,7 @@ use crate::device::edges::edge;
 use crate::device::folding::{Folding, Seed, Start};
 use crate::device::marks::{Marks, run_place};
 use crate::device::single_pass::{
-    self, Chain, Count, Counter, Link, Needs, Pass, Place, Ranks, Staging, Stretch, Tiling,
+    self, Chain, Count, Counter, Link, Needs, Pass, Place, Ranks, Restart, Staging, Stretch, Tiling,
 };
 use crate::device::tiling::{self, Input, Key, Named, Number, Output, Value};
 use crate::fused::{Expression, InPlace, Reader, Recipe, Writer, check_apart, shapes};
@@ -234,8 +234,8 @@ fn reduce_runs(
     }
     let initial = seed.initial(folding).value;
     let mut counter = Counter::new(count_chain, head_ranks.total, tiling);
-    let mut stretch =
-        Stretch::new(items, heads, initial, &place, folding, true, spec.has_initial, tiling);
+    let restart = comptime!(Restart::new(true, spec.has_initial));
+    let mut stretch = Stretch::new(items, heads, initial, &place, folding, restart, tiling);
     stretch.repack(comptime!(spec.recipes[1].is_made_up()));
     let prefixes = stretch.fold(&place);
     counter.pass_on(counted, &place);

@@ -8,7 +8,7 @@ use crate::device::marks::run_place;
 use crate::device::segments::{
     BATCH, Bounds, Form, Interval, Segments, bind_offsets, find_cuts, within,
 };
-use crate::device::single_pass::{self, Chain, Link, Needs, Pass, Place, Stretch, Tiling};
+use crate::device::single_pass::{self, Chain, Link, Needs, Pass, Place, Restart, Stretch, Tiling};
 use crate::device::tiling::{self, Input, Named, Output, Value};
 use crate::fold::Fold;
 use crate::fused::{Expression, InPlace, Reader, Recipe, Writer, check_apart, shapes};
@@ -129,8 +129,7 @@ fn reduce_segments(
         Fold::<Value>::empty().value,
         &place,
         folding,
-        true,
-        false,
+        Restart::FromItem,
         tiling,
     );
     let prefixes = stretch.fold(&place);

@@ -6,7 +6,7 @@ use crate::device::edges::saved_edge;
 use crate::device::folding::{Folding, Seed};
 use crate::device::marks::{Marks, run_place};
 use crate::device::segments::{Bounds, Form, bind_offsets, find_cuts};
-use crate::device::single_pass::{Chain, Link, Place, Stretch, Tiling};
+use crate::device::single_pass::{Chain, Link, Place, Restart, Stretch, Tiling};
 use crate::device::tiling::{Input, Key, Output, Value};
 use crate::fused::{Reader, Recipe, Writer, shapes};
 use cubecl::prelude::*;
@@ -118,8 +118,7 @@ pub(super) fn scan_tiles(
         initial.value,
         &place,
         folding,
-        segmented,
-        spec.restarts_from_initial,
+        comptime!(Restart::new(segmented, spec.restarts_from_initial)),
         tiling,
     );
     let prefixes = stretch.fold(&place);

@@ -13,7 +13,7 @@ mod stretch;
 pub(super) use chain::{Chain, Count, Counter, Link};
 pub(super) use compaction::{Ranks, Staging};
 pub(super) use config::{Needs, Pass, tiling};
-pub(super) use stretch::Stretch;
+pub(super) use stretch::{Restart, Stretch};
 
 use super::mailbox;
 use super::tiling::items_from;

@@ -10,6 +10,25 @@ use crate::operator::combine;
 use crate::warp;
 use cubecl::prelude::*;
 
+/// What a fold does at the first item of a segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::device) enum Restart {
+    /// There are no segments.
+    Never,
+    FromItem,
+    FromInitial,
+}
+
+impl Restart {
+    pub fn new(segmented: bool, has_initial: bool) -> Self {
+        match (segmented, has_initial) {
+            (false, _) => Self::Never,
+            (true, false) => Self::FromItem,
+            (true, true) => Self::FromInitial,
+        }
+    }
+}
+
 /// One lane's share of its warp's items.
 #[derive(CubeType)]
 pub(in crate::device) struct Stretch {
@@ -39,15 +58,14 @@ pub(in crate::device) struct Prefixes {
 
 #[cube]
 impl Stretch {
-    /// `heads` count only if it is `segmented`, and `initial` only if it also `has_initial`.
+    /// `restart` says whether `heads` and `initial` count.
     pub fn new(
         items: Runs<Input>,
         heads: Marks,
         initial: Value,
         place: &Place,
         #[comptime] folding: Folding,
-        #[comptime] segmented: bool,
-        #[comptime] has_initial: bool,
+        #[comptime] restart: Restart,
         #[comptime] tiling: Tiling,
     ) -> Stretch {
         // Built-in operators may as well run over the padding, which spares them all checks.
@@ -59,9 +77,9 @@ impl Stretch {
             len,
             heads,
             initial,
-            has_initial,
+            has_initial: comptime!(restart == Restart::FromInitial),
             folding,
-            segmented,
+            segmented: comptime!(restart != Restart::Never),
             tiling,
         }
     }
