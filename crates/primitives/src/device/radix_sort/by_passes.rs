@@ -45,11 +45,13 @@ pub(super) fn sort(job: &Job) -> Result {
     };
     let has_no_key_output = matches!(format.payload, Payload::Indices(_));
     let keys_size = job.source.keys.size();
+    let is_one_pass = digits <= 1 && !job.is_in_place();
+    let spare_len = if is_one_pass { 0 } else { len };
     let counts = device.persistent_scratch("radix sort counts", histograms_size)?;
     let (_scratch, [spare_keys, spare_values, own_keys, plan, starts, look_back, bounds]) = device
         .scratch([
-            keys_size,
-            len * format.value_size(),
+            spare_len * format.key_size(),
+            spare_len * format.value_size(),
             if has_no_key_output { keys_size } else { 0 },
             slots.plan_bytes(),
             histograms_size,
@@ -73,6 +75,9 @@ pub(super) fn sort(job: &Job) -> Result {
 
     passes.count_digits(counts.bytes())?;
     passes.make_plan(counts.bytes(), slots, tile_len)?;
+    if is_one_pass {
+        return passes.pass(0);
+    }
     // In place, slot 0 is never used.
     (u32::from(job.is_in_place())..slots.leading).try_for_each(|slot| passes.pass(slot))?;
     if slots.most_leading > 0 {
