@@ -74,17 +74,16 @@ use_software_driver() {
     "mesa-vulkan-drivers if it is that new."
 }
 
-# Names NVRTC 13 in CUDA_HOME. It needs no GPU, driver or headers.
+# Makes NVRTC 13 the one that the tool finds. It needs no GPU, driver or headers.
+#
+# By the library path, since cargo would rebuild the whole workspace for another CUDA_HOME.
 use_nvrtc() {
-  local home wheel=$cache/nvrtc-$NVRTC_VERSION
-  for home in "${CUDA_HOME:-}" /usr/local/cuda; do
-    if [[ -n $home && (-e $home/lib64/libnvrtc.so.13 || -e $home/lib/libnvrtc.so.13) ]]; then
-      export CUDA_HOME=$home
-      return
-    fi
-  done
+  local home=${CUDA_HOME:-/usr/local/cuda} wheel=$cache/nvrtc-$NVRTC_VERSION
+  [[ ! -e $home/lib64/libnvrtc.so.13 && ! -e $home/lib/libnvrtc.so.13 ]] || return 0
   install_once "$wheel" python3 -m pip install --quiet --disable-pip-version-check --no-deps \
     --only-binary :all: --target "$wheel" "nvidia-cuda-nvrtc==$NVRTC_VERSION" ||
     fail "NVRTC could not be installed. Install pip for python3, or name CUDA 13 in CUDA_HOME."
-  export CUDA_HOME=$wheel/nvidia/cu13
+  export LD_LIBRARY_PATH=$wheel/nvidia/cu13/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  # An older toolkit there would be found first.
+  unset CUDA_HOME
 }

@@ -3,13 +3,14 @@
 use crate::{
     ArgReduce, Operator, Predicate, RadixSort, Reduce, RunLength, Scan, Select, Transform,
 };
-use crate::{BinarySearch, Keys, Segments, Sink, Source};
+use crate::{BinarySearch, Comparison, Keys, MergeSort, Segments, Sink, Source, TopK};
 use cubecl::prelude::{NativeExpand, Scope};
 use warpsmith_runtime::{Buffer, Device, Element, Result};
 
 /// The device-wide algorithms with their default options, as methods of [`Device`].
 ///
-/// Each queues its work and returns. An output may be the input itself, except for reductions.
+/// Each queues its work and returns. An output may be the input itself, except for reductions
+/// and top-k.
 /// Where a call takes a [`Source`] or a [`Sink`], a reference to a buffer will do.
 ///
 /// ```
@@ -175,6 +176,36 @@ pub trait Primitives {
         indices: &Buffer<Index>,
     ) -> Result {
         RadixSort::new().indices(self.device(), keys, indices)
+    }
+
+    /// Sorts each segment in ascending order; see [`RadixSort`].
+    fn segmented_sort<K: Element>(
+        &self,
+        keys: &Buffer<K>,
+        segments: &Segments,
+        sorted: &Buffer<K>,
+    ) -> Result {
+        RadixSort::new().segments(segments).keys(self.device(), keys, sorted)
+    }
+
+    /// Sorts any items stably in the given order; see [`MergeSort`].
+    fn sort_by<K: Element>(
+        &self,
+        keys: &Buffer<K>,
+        sorted: &Buffer<K>,
+        order: Comparison<K::Value>,
+    ) -> Result {
+        MergeSort::new().order(order).keys(self.device(), keys, sorted)
+    }
+
+    /// As many of the greatest keys as `best` holds, greatest first, and their indices; see [`TopK`].
+    fn top_k<K: Element, Index: Element>(
+        &self,
+        keys: &Buffer<K>,
+        best: &Buffer<K>,
+        indices: &Buffer<Index>,
+    ) -> Result {
+        TopK::greatest(best.len()).run(self.device(), keys, best, indices)
     }
 }
 

@@ -26,6 +26,8 @@ use warpsmith_runtime::kernel::{element_of, has_ptx, to_value};
 /// ```
 pub struct Comparison<V> {
     pub(crate) relation: Relation,
+    /// The items' type, if `V` is only their stored form.
+    stored: Option<ElementType>,
     value: PhantomData<fn(V)>,
 }
 
@@ -63,7 +65,12 @@ impl<V: CubePrimitive> Comparison<V> {
 
 impl Relation {
     pub const fn on<V>(self) -> Comparison<V> {
-        Comparison { relation: self, value: PhantomData }
+        Comparison { relation: self, stored: None, value: PhantomData }
+    }
+
+    /// For items of type `element`, whose stored form is `V`.
+    pub const fn on_stored<V>(self, element: ElementType) -> Comparison<V> {
+        Comparison { relation: self, stored: Some(element), value: PhantomData }
     }
 
     /// Whether it does no harm to apply it to padding.
@@ -89,8 +96,16 @@ impl<V> std::fmt::Debug for Comparison<V> {
 /// Applies `comparison` inside a kernel.
 #[cube]
 pub fn holds<V: CubePrimitive>(first: V, second: V, #[comptime] comparison: Comparison<V>) -> bool {
-    let element = element_of::<V>();
+    let element = compared_type::<V>(comparison);
     relates::<V>(first, second, element, comptime!(comparison.relation))
+}
+
+#[cube]
+pub(crate) fn compared_type<V: CubePrimitive>(
+    #[comptime] comparison: Comparison<V>,
+) -> comptime_type!(ElementType) {
+    let held = element_of::<V>();
+    comptime!(comparison.stored.unwrap_or(held))
 }
 
 /// [`holds`] for items of type `element`, in their stored form.

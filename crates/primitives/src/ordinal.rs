@@ -48,6 +48,13 @@ pub(crate) fn float_bits_in_order<W: Int>(bits: W, #[comptime] element: ElementT
     bits ^ select(bits >= sign, all_bits::<W>(element), sign)
 }
 
+/// The inverse of [`float_bits_in_order`].
+#[cube]
+pub(crate) fn float_of_ordinal<W: Int>(ordinal: W, #[comptime] element: ElementType) -> W {
+    let sign = sign_bit::<W>(element);
+    ordinal ^ select(ordinal >= sign, sign, all_bits::<W>(element))
+}
+
 /// The NaNs of one sign, for `f32` and `f64`.
 #[cube]
 fn nans<W: Int>(#[comptime] element: ElementType) -> W {
@@ -63,8 +70,7 @@ pub(crate) fn float_to_code<W: Int>(bits: W, #[comptime] element: ElementType) -
 /// The inverse of [`float_to_code`].
 #[cube]
 pub(crate) fn code_to_float<W: Int>(code: W, #[comptime] element: ElementType) -> W {
-    let (ordinal, sign) = (code + nans::<W>(element), sign_bit::<W>(element));
-    ordinal ^ select(ordinal >= sign, sign, all_bits::<W>(element))
+    float_of_ordinal::<W>(code + nans::<W>(element), element)
 }
 
 /// The numeric order: -0 equals +0, and all NaNs are equal and greatest.

@@ -24,20 +24,20 @@ struct Idle {
 struct Owner {
     capture: Option<u64>,
     protocol: Option<&'static str>,
+    /// Sizes below a MiB, then each factor of eight. A call that took a large block for its counters
+    /// would have to allocate another for its keys.
+    scale: Option<u32>,
 }
 
 impl Pool {
-    /// The smallest block of `owner` that is large enough. If there is none, the smaller ones are
-    /// freed, as the new block will serve in their place.
+    /// The smallest block of `owner` that is large enough. If there is none, the largest is freed: the
+    /// new block will serve in its place, so all earlier calls still find theirs.
     fn take(&mut self, owner: Owner, size: usize) -> Option<RawBuffer> {
         self.forget_other_captures(owner.capture);
-        let fitting = self.free.iter().enumerate();
-        let fitting = fitting.filter(|(_, idle)| idle.owner == owner && idle.bytes.len() >= size);
-        let best = fitting.min_by_key(|(_, idle)| idle.bytes.len()).map(|(index, _)| index);
-        if best.is_none() {
-            self.free.retain(|idle| idle.owner != owner);
-        }
-        best.map(|index| self.free.swap_remove(index).bytes)
+        let own = self.free.iter().enumerate().filter(|(_, idle)| idle.owner == owner);
+        let (index, _) =
+            own.min_by_key(|(_, idle)| (idle.bytes.len() < size, idle.bytes.len().abs_diff(size)))?;
+        Some(self.free.swap_remove(index).bytes).filter(|bytes| bytes.len() >= size)
     }
 
     pub fn forget_other_captures(&mut self, current: Option<u64>) {
@@ -99,7 +99,8 @@ impl Device {
     }
 
     fn borrow(&self, protocol: Option<&'static str>, size: usize) -> Result<Scratch<'_>> {
-        let owner = Owner { capture: self.backend().capture_id()?, protocol };
+        let scale = (size >> 20).checked_ilog(8);
+        let owner = Owner { capture: self.backend().capture_id()?, protocol, scale };
         let reused = self.queue.pool.lock().take(owner, size);
         let bytes = match reused {
             Some(bytes) => bytes,

@@ -136,6 +136,16 @@ pub(crate) fn share(case: &Case, axis: &str) -> Result<f64> {
     Ok(share)
 }
 
+/// An axis that counts some of the items; see [`portion`].
+pub(crate) fn portion_axis(name: &'static str, default: &'static str, help: &'static str) -> Axis {
+    Axis::count(name, default, help).or("half").or("all")
+}
+
+/// The value of such an axis, among `n` items.
+pub(crate) fn portion(case: &Case, axis: &str, n: usize) -> usize {
+    case.count(axis).unwrap_or(if case.is(axis, "all") { n } else { n / 2 })
+}
+
 /// The numbers as an array of integers.
 pub(crate) fn integers(element: ElementType, numbers: &[usize]) -> Result<HostArray> {
     HostArray::from_bits(element, &[numbers.len()], |index| numbers[index] as u128)

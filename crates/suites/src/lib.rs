@@ -14,6 +14,7 @@ mod reference;
 mod segmenting;
 mod sorting;
 mod spans;
+mod stages;
 
 pub use peers::Peers;
 
@@ -48,8 +49,17 @@ pub fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
         Box::new(Find(peers(), Quarry::Run)),
         Box::new(RadixSort(peers())),
         Box::new(Argsort(peers())),
+        Box::new(SegmentedRadixSort(peers())),
+        Box::new(Merge(peers())),
+        Box::new(MergeInPlace),
+        Box::new(MergeSort(peers())),
+        Box::new(TopK(peers())),
+        Box::new(SegmentedTopK(peers())),
+        Box::new(NthElement(peers())),
+        Box::new(PartialSort(peers())),
+        Box::new(PartialSortCopy(peers())),
     ];
-    device_wide.into_iter().chain(collectives::all(&peers())).collect()
+    device_wide.into_iter().chain(stages::all(&peers())).chain(collectives::all(&peers())).collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What tells a reduction or scan where to start again.
+//! What tells a reduction, scan or sort where to start again.
 
 use crate::dispatch::with_type;
 use crate::items::{Items, integers};
@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use warpsmith::{ElementType, Result, Segments, require};
 use warpsmith_harness::{Case, HostArray, Input, Setup};
 
+#[derive(Clone)]
 pub(crate) enum Grouping {
     /// The items' own.
     Rows,

@@ -1,5 +1,5 @@
-//! GPU kernels written in Rust: sorts, scans, reductions, selections, histograms and searches, for your
-//! own types and operators.
+//! GPU kernels written in Rust: sorts, merges, top-k, scans, reductions, selections, histograms and
+//! searches, for your own types and operators.
 //!
 //! ```
 //! use warpsmith::{Device, Primitives, Sum};
@@ -12,7 +12,7 @@
 //! # Ok::<(), warpsmith::Error>(())
 //! ```
 //!
-//! [`Primitives`] has the common calls; types such as [`RadixSort`], [`Scan`], [`Reduce`], [`Select`]
+//! [`Primitives`] has the common calls; types such as [`RadixSort`], [`TopK`], [`Scan`], [`Select`]
 //! and [`Histogram`] have all calls and their options. A [`Source`] or [`Sink`] fuses more work into
 //! them. [`warp`], [`block`] and [`team`] hold the pieces that they are made of, for your own kernels,
 //! which [`launch`] starts.

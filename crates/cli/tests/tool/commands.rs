@@ -52,6 +52,32 @@ fn rocprim_names_select_operations() {
 }
 
 #[test]
+fn all_57_of_rocprims_benchmarks_have_cases_of_their_own() {
+    let families = [
+        ("", "config_dispatch predicate_iterator"),
+        ("warp_", "exchange reduce scan sort sort_stable"),
+        ("block_", "adjacent_difference discontinuity exchange histogram radix_rank radix_sort"),
+        ("block_", "reduce run_length_decode scan sort"),
+        ("device_", "adjacent_difference adjacent_find batch_memcpy binary_search find_end"),
+        ("device_", "find_first_of histogram memory merge merge_inplace merge_sort nth_element"),
+        ("device_", "partial_sort partial_sort_copy partition radix_sort reduce reduce_by_key"),
+        ("device_", "reduce_by_key_deterministic run_length_encode scan scan_by_key search"),
+        ("device_", "run_length_encode_non_trivial_runs scan_deterministic search_n select"),
+        ("device_", "scan_by_key_deterministic topk_air transform transform_pointer"),
+        ("device_merge_sort_", "block_merge block_sort"),
+        ("device_radix_sort_", "block_sort onesweep"),
+        ("device_segmented_", "radix_sort_keys radix_sort_pairs reduce scan topk_air"),
+    ];
+    let (folder, mut seen) = (Folder::new(), std::collections::HashSet::new());
+    for (prefix, names) in families {
+        for name in names.split(' ') {
+            assert!(seen.insert(folder.run(&format!("bench {prefix}{name} --dry"))), "{name}");
+        }
+    }
+    assert_eq!(seen.len(), 57);
+}
+
+#[test]
 fn list_shows_inputs_in_the_order_that_run_takes_them() {
     assert!(Folder::new().run("list radix_sort").contains("keys [values]"));
 }
@@ -62,7 +88,7 @@ fn a_filter_leaves_out_the_cases_past_32_bits() {
     let (all, kept) =
         (folder.run("verify --dry"), folder.run(r"verify --dry --filter \sn=\S{1,9}\s"));
     let (left_out, others): (Vec<_>, Vec<_>) = all.lines().partition(|case| case.contains(huge));
-    assert_eq!((left_out.len(), others), (8, kept.lines().collect()));
+    assert_eq!((left_out.len(), others), (11, kept.lines().collect()));
 }
 
 #[test]

@@ -90,6 +90,45 @@ fn segments_bins_and_bounds() {
 }
 
 #[test]
+fn merges_and_merge_sorts() {
+    let folder = folder()
+        .with("odd.npy", npy("<i4", "(3,)", &[1, 3, 9]))
+        .with("even.npy", npy("<i4", "(2,)", &[2, 4]))
+        .with("both.npy", npy("<i4", "(5,)", &[1, 3, 9, 2, 4]));
+    for words in
+        ["merge odd.npy even.npy", "merge_inplace both.npy --middle 3", "merge_sort both.npy"]
+    {
+        folder.run(&format!("run {words} -o a.npy"));
+        folder.assert_holds("a.npy", "<i4", &[5], &[1, 2, 3, 4, 9]);
+    }
+}
+
+#[test]
+fn segments_and_first_keys() {
+    gives("segmented_radix_sort items.npy offsets.npy", ("<i4", &[4, 7, -1, -1, 7, 7]), NO_SECOND);
+    gives(
+        "segmented_radix_sort items.npy offsets.npy values.npy --order descending",
+        ("<i4", &[7, 4, 7, 7, -1, -1]),
+        Some(("<f4", &[2f32, 1.0, 3.0, 4.0, 5.0, 6.0])),
+    );
+    gives("topk items.npy --k 4", ("<i4", &[7, 7, 7, 4]), Some(("<u4", &[1, 2, 3, 0])));
+    gives("partial_sort_copy items.npy --count 3", ("<i4", &[-1, -1, 4]), NO_SECOND);
+    gives("partial_sort items.npy --count 3", ("<i4", &[-1, -1, 4, 7, 7, 7]), NO_SECOND);
+    gives("nth_element items.npy --nth 2", ("<i4", &[-1, -1, 4, 7, 7, 7]), NO_SECOND);
+}
+
+#[test]
+fn top_k_gives_a_row_for_each_row_or_segment() {
+    let folder = folder().with("rows.npy", npy("<f4", "(2, 3)", &[1f32, 3.0, 2.0, 6.0, 5.0, 6.0]));
+    folder.run("run topk rows.npy --k 2 -o a.npy b.npy");
+    folder.assert_holds("a.npy", "<f4", &[2, 2], &[3f32, 2.0, 6.0, 6.0]);
+    folder.assert_holds("b.npy", "<u4", &[2, 2], &[1, 2, 0, 2]);
+    folder.run("run segmented_topk items.npy offsets.npy --k 1 --out-type i64 -o a.npy b.npy");
+    folder.assert_holds("a.npy", "<i4", &[3, 1], &[7, i32::MIN, 7]);
+    folder.assert_holds("b.npy", "<i8", &[3, 1], &[1i64, -1, 0]);
+}
+
+#[test]
 fn searches_give_one_index() {
     let folder = folder();
     for (words, index) in [
@@ -117,6 +156,12 @@ fn refuses_arrays_that_do_not_go_together() {
         ("scan_by_key items.npy pair.npy", "item for item"),
         ("binary_search items.npy pair.npy", "item 4 is less"),
         ("binary_search sorted.npy values.npy", "f32"),
+        ("merge sorted.npy items.npy", "`second` must be sorted, but item 4"),
+        ("merge sorted.npy sorted.npy sorted.npy", "both runs need values"),
+        ("merge_inplace items.npy --middle 1", "must be sorted, but item 4"),
+        ("segmented_radix_sort items.npy falling.npy", "must not decrease"),
+        ("nth_element items.npy --nth 6", "number 6 among 6"),
+        ("partial_sort items.npy --count 7", "only 6 keys"),
         ("histogram values.npy", "--lower and --upper"),
         ("histogram values.npy --lower 2 --upper 1", "rises"),
         ("histogram values.npy --lower 0 --upper 1 --bins 0", "not 0"),

@@ -188,7 +188,7 @@ impl HostArray {
     }
 
     /// One item, for a message.
-    pub(super) fn show(&self, index: usize) -> String {
+    pub fn show(&self, index: usize) -> String {
         match self.element {
             ElementType::Record(..) => format!("bytes {:02x?}", self.item_bytes(index)),
             float if float.is_float() => {

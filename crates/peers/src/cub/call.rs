@@ -26,11 +26,13 @@ shims! {
     COLLECTIVE: "collective.cu",
     FIND: "find.cu",
     HISTOGRAM: "histogram.cu",
+    MERGE: "merge.cu",
     REDUCE: "reduce.cu",
     RUNS: "runs.cu",
     SCAN: "scan.cu",
     SELECT: "select.cu",
     SORT: "sort.cu",
+    TOP_K: "top_k.cu",
     TRANSFORM: "transform.cu",
 }
 

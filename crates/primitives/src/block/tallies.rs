@@ -10,7 +10,7 @@ use warpsmith_runtime::kernel::{lane, place_in_group};
 /// any may read a [`total`](Self::total). To count bytes by sorting them, see [`super::RadixRank`].
 #[derive(CubeType)]
 pub struct Tallies {
-    counts: Shared<[u32]>,
+    pub(crate) counts: Shared<[u32]>,
     #[cube(comptime)]
     bins: u32,
     #[cube(comptime)]

@@ -62,6 +62,11 @@ impl Segments {
         Self { row_len: Some(len), ..Self::NONE }
     }
 
+    /// The offsets of so many rows.
+    pub(super) fn of_rows(rows: usize, row_len: usize) -> Self {
+        Self { begins: Expression::indices(0, row_len, rows + 1), ..Self::of_len(row_len) }
+    }
+
     pub(super) fn row_len(&self) -> Option<usize> {
         self.row_len
     }
@@ -69,6 +74,20 @@ impl Segments {
     pub(super) fn check_instead_of(&self, row_len: Option<usize>) -> Result {
         require!(row_len.is_none(), "a call goes by rows or by segments, not by both");
         Ok(())
+    }
+
+    /// What a call that may be given either goes by: rows of one length, or offsets.
+    pub(super) fn or_rows(
+        segments: Option<&Self>,
+        row_len: Option<usize>,
+    ) -> Result<(Option<usize>, Option<&Self>)> {
+        let Some(segments) = segments else { return Ok((row_len, None)) };
+        segments.check_instead_of(row_len)?;
+        Ok((segments.row_len, segments.row_len.is_none().then_some(segments)))
+    }
+
+    pub(super) fn form(&self) -> Form {
+        Form { is_paired: self.ends.recipe.exists(), are_rows: self.row_len.is_some() }
     }
 
     /// Their form, if they are sound as far as the host can tell, and `output` spares them.
@@ -91,11 +110,11 @@ impl Segments {
             "offsets cannot have a count on the device; let the spare segments be empty"
         );
         check_apart(device, &[begins, ends, output], InPlace::Refused)?;
-        Ok(Form { is_paired })
+        Ok(self.form())
     }
 
     pub(super) fn count(&self) -> usize {
-        self.begins.len - usize::from(!self.ends.recipe.exists())
+        self.begins.len.saturating_sub(usize::from(!self.ends.recipe.exists()))
     }
 
     /// The segments and the gaps around them.
@@ -119,6 +138,8 @@ impl Segments {
 pub(super) struct Form {
     /// Whether there are begins and ends, so that every other interval is a gap.
     is_paired: bool,
+    /// Whether they are those of rows, which a count on the device may cut short.
+    are_rows: bool,
 }
 
 type Offset = Dynamic<Segments>;
@@ -143,7 +164,8 @@ impl<'a> Argument<'a, &'static mut BoundsExpand> for &'a Segments {
         arguments.scalar((self.begins.len + self.ends.len) as u64);
         Argument::<&ReaderExpand<Offset>>::push(&self.begins, arguments);
         Argument::<&ReaderExpand<Offset>>::push(&self.ends, arguments);
-        Argument::<&mut FaultsExpand>::push(MayFault(self.begins.recipe.exists()), arguments);
+        let are_given = self.begins.recipe.exists() && self.row_len.is_none();
+        Argument::<&mut FaultsExpand>::push(MayFault(are_given), arguments);
     }
 }
 
@@ -182,6 +204,10 @@ impl Bounds {
         if number < self.count {
             end = self.at(number, form);
         }
+        if form.are_rows {
+            start = u64::min(start, all as u64);
+            end = u64::min(end, all as u64);
+        }
         if form.is_paired {
             Interval { start, end, is_gap: number & 1 == 0, segment: number / 2 }
         } else {
@@ -199,6 +225,17 @@ impl Bounds {
         let number = if form.is_paired { 2 * segment + 1 } else { segment + 1 };
         self.checked(number + 1, all, form);
         self.checked(number, all, form)
+    }
+
+    /// Whether an interval ends before it starts, so that others may overlap.
+    pub fn is_reversed(&self, number: usize, all: usize, #[comptime] form: Form) -> bool {
+        let given = self.interval(number, all, form);
+        given.start > given.end
+    }
+
+    /// The segments and the gaps around them.
+    pub fn intervals(&self) -> usize {
+        self.count + 1
     }
 
     /// An interval, kept within `all`.

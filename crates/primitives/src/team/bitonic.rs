@@ -5,7 +5,7 @@
 
 use super::exchange::Exchange;
 use super::tile::{Arrangement, Tile, member, sync};
-use crate::comparison::{Comparison, holds};
+use crate::comparison::{Comparison, compared_type, holds};
 use crate::ordinal::{code_to_float, float_to_code};
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::shuffle_xor;
@@ -102,13 +102,13 @@ fn by_codes<K: CubePrimitive, V: CubePrimitive, W: Int>(
 pub(super) fn ties_are_identical<K: CubePrimitive>(
     #[comptime] order: Comparison<K>,
 ) -> comptime_type!(bool) {
-    let element = element_of::<K>();
+    let element = compared_type::<K>(order);
     comptime!(element.is_integer() && order.relation.is_total())
 }
 
 /// Whether `first` goes before `second`, if both `exist`; a user's comparison sees no others.
 #[cube]
-pub(super) fn goes_before<K: CubePrimitive>(
+pub(crate) fn goes_before<K: CubePrimitive>(
     first: K,
     second: K,
     exist: bool,
@@ -141,7 +141,7 @@ pub(super) fn order_own<K: CubePrimitive, V: CubePrimitive>(
 }
 
 #[cube]
-fn swap_if<T: CubePrimitive>(
+pub(crate) fn swap_if<T: CubePrimitive>(
     items: &mut Array<T>,
     swaps: bool,
     #[comptime] lower: usize,
@@ -153,13 +153,13 @@ fn swap_if<T: CubePrimitive>(
 }
 
 /// The places of the two items of each comparison differ in the bits of one mask after another.
-fn masks(tile: Tile) -> Vec<u32> {
+pub(crate) fn masks(size: u32) -> Vec<u32> {
     let merge = |level: u32| {
         let halvings = (0..level - 1).rev().map(|bit| 1 << bit);
         std::iter::once((1 << level) - 1).chain(halvings)
     };
-    assert!(tile.size().is_power_of_two(), "a bitonic sort's tile has a power of two of items");
-    (1..=tile.size().ilog2()).flat_map(merge).collect()
+    assert!(size.is_power_of_two(), "a bitonic sort's tile has a power of two of items");
+    (1..=size.ilog2()).flat_map(merge).collect()
 }
 
 #[cube]
@@ -186,8 +186,8 @@ pub(super) fn network<K: CubePrimitive, V: CubePrimitive>(
     let mut origin_post = Post::<u32>::new(stable, tile);
 
     #[unroll]
-    for step in 0..comptime!(masks(tile).len()) {
-        let mask = comptime!(masks(tile)[step]);
+    for step in 0..comptime!(masks(tile.size()).len()) {
+        let mask = comptime!(masks(tile.size())[step]);
         if comptime!(mask < tile.items) {
             #[unroll]
             for lower in 0..items {
@@ -236,7 +236,7 @@ pub(super) fn network<K: CubePrimitive, V: CubePrimitive>(
 
 /// CubeCL has neither `!=` nor `^` for bools.
 #[cube]
-fn differ(first: bool, second: bool) -> bool {
+pub(crate) fn differ(first: bool, second: bool) -> bool {
     (first & !second) | (!first & second)
 }
 

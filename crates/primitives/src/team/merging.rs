@@ -42,13 +42,49 @@ fn sort<K: CubePrimitive, V: CubePrimitive>(
     #[comptime] tile: Tile,
     #[comptime] order: Comparison<K>,
 ) {
-    let lanes = lanes();
-    let identical = ties_are_identical::<K>(order);
-    let first = member(tile) * tile.items;
-    // Where stability cannot show, a network is the cheaper way to sort each warp's keys.
+    let sorted_threads = network_threads::<K>(has_values, tile, order);
+    let room = comptime!(if sorted_threads == tile.width { 1 } else { tile.merging_room() });
+    let mut shared_keys = Shared::<[K]>::new_aligned_slice(room, 32usize);
+    let mut shared_values =
+        Shared::<[V]>::new_aligned_slice(comptime!(if has_values { room } else { 1 }), 32usize);
+    merge_sort_in::<K, V>(
+        &mut shared_keys,
+        &mut shared_values,
+        keys,
+        values,
+        count,
+        comptime!((has_values, tile, order)),
+    );
+}
+
+/// The threads whose keys a network sorts together; 1 for none. Where stability cannot show, that is
+/// the cheaper way to sort each warp's keys.
+#[cube]
+fn network_threads<K: CubePrimitive>(
+    #[comptime] has_values: bool,
+    #[comptime] tile: Tile,
+    #[comptime] order: Comparison<K>,
+) -> comptime_type!(u32) {
+    let (lanes, identical) = (lanes(), ties_are_identical::<K>(order));
     let uses_network = comptime!(identical && !has_values && tile.items.is_power_of_two());
-    let sorted_threads = comptime!(if uses_network { lanes.min(tile.width) } else { 1 });
-    if uses_network {
+    comptime!(if uses_network { lanes.min(tile.width) } else { 1 })
+}
+
+/// [`merge_sort_pairs`] in the caller's shared memory, of [`Tile::merging_room`]. The first of
+/// `settings` says whether there are values.
+#[cube]
+pub(crate) fn merge_sort_in<K: CubePrimitive, V: CubePrimitive>(
+    shared_keys: &mut [K],
+    shared_values: &mut [V],
+    keys: &mut Array<K>,
+    values: &mut Array<V>,
+    count: u32,
+    #[comptime] settings: (bool, Tile, Comparison<K>),
+) {
+    let (has_values, tile, order) = comptime!(settings);
+    let first = member(tile) * tile.items;
+    let sorted_threads = network_threads::<K>(has_values, tile, order);
+    if comptime!(sorted_threads > 1) {
         let part = comptime!(Tile::of_warps(tile.threads, sorted_threads, tile.items));
         let part_first = first - member(part) * tile.items;
         let len = select(
@@ -62,14 +98,6 @@ fn sort<K: CubePrimitive, V: CubePrimitive>(
     }
 
     let rounds = comptime!(tile.width.div_ceil(sorted_threads).next_power_of_two().ilog2());
-    let room = comptime!(if rounds == 0 {
-        1
-    } else {
-        (tile.threads * tile.items + tile.items + 1) as usize
-    });
-    let mut shared_keys = Shared::<[K]>::new_aligned_slice(room, 32usize);
-    let mut shared_values =
-        Shared::<[V]>::new_aligned_slice(comptime!(if has_values { room } else { 1 }), 32usize);
     let base = index(tile) * comptime!(tile.size());
     #[unroll]
     for round in 0..rounds {
@@ -77,19 +105,21 @@ fn sort<K: CubePrimitive, V: CubePrimitive>(
         if comptime!(round != 0) {
             sync(tile);
         }
-        write_blocked::<K>(&mut shared_keys, base + first, &*keys, tile);
+        write_blocked::<K>(shared_keys, base + first, &*keys, tile);
         if has_values {
-            write_blocked::<V>(&mut shared_values, base + first, &*values, tile);
+            write_blocked::<V>(shared_values, base + first, &*values, tile);
         }
         sync(tile);
         let start = (member(tile) & comptime!(!(2 * threads - 1))) * tile.items;
+        let middle = base + u32::min(start + comptime!(threads * tile.items), count);
         let pair = Pair {
-            start: base + u32::min(start, count),
-            middle: base + u32::min(start + comptime!(threads * tile.items), count),
-            end: base + u32::min(start + comptime!(2 * threads * tile.items), count),
+            left: base + u32::min(start, count),
+            left_end: middle,
+            right: middle,
+            right_end: base + u32::min(start + comptime!(2 * threads * tile.items), count),
         };
         let skipped = u32::min(first, count) - u32::min(start, count);
-        let sources = merge::<K>(&shared_keys, &pair, skipped, keys, order);
+        let sources = merge::<K>(&*shared_keys, &pair, skipped, keys, order);
         if has_values {
             #[unroll]
             for item in 0..comptime!(tile.items as usize) {
@@ -122,7 +152,7 @@ fn sort_own<K: CubePrimitive, V: CubePrimitive>(
 }
 
 #[cube]
-fn write_blocked<T: CubePrimitive>(
+pub(crate) fn write_blocked<T: CubePrimitive>(
     shared: &mut [T],
     first: u32,
     items: &Array<T>,
@@ -136,12 +166,13 @@ fn write_blocked<T: CubePrimitive>(
     }
 }
 
-/// Two sorted stretches that lie side by side.
+/// Two sorted stretches, of which the left lies first.
 #[derive(CubeType)]
 pub(crate) struct Pair {
-    pub start: u32,
-    pub middle: u32,
-    pub end: u32,
+    pub left: u32,
+    pub left_end: u32,
+    pub right: u32,
+    pub right_end: u32,
 }
 
 /// Fills `merged` with the keys that follow the first `skipped` of the pair's stable merge, and
@@ -155,9 +186,9 @@ pub(crate) fn merge<K: CubePrimitive>(
     #[comptime] order: Comparison<K>,
 ) -> Array<u32> {
     // The places of the two next keys always have this sum.
-    let diagonal = pair.start + pair.middle + skipped;
-    let mut left = u32::max(pair.start + pair.end, diagonal) - pair.end;
-    let mut limit = u32::min(pair.start + skipped, pair.middle);
+    let diagonal = pair.left + pair.right + skipped;
+    let mut left = u32::max(pair.left + pair.right_end, diagonal) - pair.right_end;
+    let mut limit = u32::min(pair.left + skipped, pair.left_end);
     while left < limit {
         let probe = (left + limit) / 2;
         let right_wins =
@@ -173,7 +204,7 @@ pub(crate) fn merge<K: CubePrimitive>(
     let mut sources = Array::<u32>::new(count);
     #[unroll]
     for item in 0..count {
-        let (has_left, has_right) = (left < pair.middle, right < pair.end);
+        let (has_left, has_right) = (left < pair.left_end, right < pair.right_end);
         let takes_right =
             !has_left | goes_before::<K>(right_key, left_key, has_left & has_right, order);
         merged[item] = select(takes_right, right_key, left_key);

@@ -36,7 +36,9 @@ mod tile;
 mod transfer;
 
 pub use bitonic::{bitonic_sort, bitonic_sort_pairs};
+pub(crate) use bitonic::{differ, goes_before, masks, swap_if};
 pub use exchange::{Exchange, ExchangeExpand};
+pub(crate) use merging::{Pair, merge, merge_sort_in, write_blocked};
 pub use merging::{merge_sort, merge_sort_pairs};
 pub use tile::{Arrangement, Tile, index, member, place, sync};
 pub use transfer::{load, store};

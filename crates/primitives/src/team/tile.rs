@@ -47,6 +47,11 @@ impl Tile {
         self.threads / self.width
     }
 
+    /// The items of shared memory in which the block's tiles are merged; merges read past their end.
+    pub(crate) const fn merging_room(self) -> usize {
+        (self.threads * self.items + self.items + 1) as usize
+    }
+
     /// The most of a thread's blocked items of that size that one access can move.
     pub(crate) fn access_len(self, size: usize) -> u32 {
         (1 << self.items.trailing_zeros()).min((16 / size).max(1) as u32)

@@ -90,6 +90,19 @@ fn warm_calls_take_no_more_scratch() {
 }
 
 #[test]
+fn nested_borrows_keep_one_block_each() {
+    let device = device();
+    let borrow_all = |sizes: &[usize]| {
+        drop(Vec::from_iter(sizes.iter().map(|&size| device.scratch([size]).unwrap())));
+        device.scratch_bytes()
+    };
+    borrow_all(&[20 << 20]);
+    assert_eq!(borrow_all(&[1024, 2048, 20 << 20]), 3072 + (20 << 20));
+    assert_eq!(borrow_all(&[4096]), 5120 + (20 << 20));
+    assert_eq!(borrow_all(&[1024, 2048, 20 << 20]), 5120 + (20 << 20));
+}
+
+#[test]
 fn threads_share_a_stream_or_have_their_own() {
     let shared = device();
     std::thread::scope(|scope| {

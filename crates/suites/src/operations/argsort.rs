@@ -4,6 +4,7 @@ use crate::Peers;
 use crate::cases::{ROW_SHAPES, Verified, edge_sizes};
 use crate::dispatch::with_type;
 use crate::items::{Items, index_axis, rows_axis};
+use crate::segmenting::Grouping;
 use crate::sorting::{SKEWED, Sorting};
 use warpsmith::{Device, Result};
 use warpsmith_harness::{Case, CaseSet, Description, Expected, HostArray};
@@ -48,7 +49,8 @@ impl Suite for Argsort {
 
     fn prepare(&self, case: &Case, setup: &mut Setup) -> Result<Trial> {
         let keys = Items::new("keys", case, setup)?;
-        let (sorting, index_type) = (Sorting::new(&keys, case)?, keys.index_type(case)?);
+        let (sorting, index_type) =
+            (Sorting::new(&keys, Grouping::Rows, case)?, keys.index_type(case)?);
         let indices = setup.output("indices", index_type, keys.shape())?;
         let (input, indices) = (keys.input.buffer.clone(), indices.reinterpret(index_type.bits())?);
         let n = keys.n;
@@ -57,15 +59,15 @@ impl Suite for Argsort {
         let peer = self
             .0
             .of(sorting.cub(&keys, sorted, Some([places, (&indices).into()])), &[&keys.input]);
-        let (sort, work) =
-            (sorting.sort(), Work::moving(keys.len(), input.size() + indices.size()));
+        let (own, work) =
+            (sorting.clone(), Work::moving(keys.len(), input.size() + indices.size()));
         let call = move |device: &Device| {
             with_type!(input.element(), key, Key => with_type!(indices.element(), index, Index => {
-                sort.indices::<Key, Index>(device, &input.typed()?, &indices.typed()?)
+                own.sort().indices::<Key, Index>(device, &input.typed()?, &indices.typed()?)
             }))
         };
         let reference = move || {
-            let sources = sorting.order.sources(&keys.input.host, keys.n);
+            let sources = sorting.sources(&keys);
             let within_row = |place: usize| (sources[place] % keys.n) as u128;
             Ok(vec![Expected::exactly(HostArray::from_bits(index_type, keys.shape(), within_row)?)])
         };

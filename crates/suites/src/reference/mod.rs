@@ -1,5 +1,6 @@
 //! What each operation should give, worked out plainly on the CPU. Nothing here is shared with kernels.
 
+mod best;
 mod bins;
 mod float_sum;
 mod fold;
@@ -7,6 +8,7 @@ mod number;
 mod order;
 mod parts;
 
+pub(crate) use best::{Best, Promise, sorted_within};
 pub(crate) use bins::EvenBins;
 pub(crate) use fold::{Folds, arg_extremes};
 pub(crate) use number::{Number, limits};

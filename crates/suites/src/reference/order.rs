@@ -1,6 +1,6 @@
-//! Stable sorts of rows.
+//! Stable sorts of rows and segments.
 
-use super::CHUNK_ITEMS;
+use super::{CHUNK_ITEMS, Parts};
 use rayon::prelude::*;
 use std::ops::Range;
 use warpsmith::Result;
@@ -40,15 +40,25 @@ impl KeyOrder {
 
     /// For each place in the sorted rows of `n`, the index in `keys` of the key that goes there.
     pub fn sources(&self, keys: &HostArray, n: usize) -> Vec<usize> {
+        self.sources_in(keys, &Parts::Rows { n, count: keys.len().div_ceil(n.max(1)) })
+    }
+
+    /// [`sources`](Self::sources) for any parts. Keys outside them stay in their places.
+    pub fn sources_in(&self, keys: &HostArray, parts: &Parts) -> Vec<usize> {
         // The index breaks ties, which makes the sort stable. Narrow entries sort faster.
         let rank = |index| self.rank(keys, index);
         let len = keys.len();
         match keys.element().size() {
-            ..=4 if len <= 1 << 32 => {
-                sorted(len, n, |i| (rank(i) as u64) << 32 | i as u64, |entry| entry as u32 as usize)
+            ..=4 if len <= 1 << 32 => sorted(
+                len,
+                parts,
+                |i| (rank(i) as u64) << 32 | i as u64,
+                |entry| entry as u32 as usize,
+            ),
+            ..=8 => {
+                sorted(len, parts, |i| rank(i) << 64 | i as u128, |entry| entry as u64 as usize)
             }
-            ..=8 => sorted(len, n, |i| rank(i) << 64 | i as u128, |entry| entry as u64 as usize),
-            _ => sorted(len, n, |i| (rank(i), i), |entry| entry.1),
+            _ => sorted(len, parts, |i| (rank(i), i), |entry| entry.1),
         }
     }
 
@@ -74,12 +84,15 @@ impl KeyOrder {
 
 fn sorted<Entry: Ord + Send>(
     len: usize,
-    n: usize,
+    parts: &Parts,
     entry: impl Fn(usize) -> Entry + Send + Sync,
     index: impl Fn(Entry) -> usize + Send + Sync,
 ) -> Vec<usize> {
     let mut entries: Vec<_> = (0..len).into_par_iter().map(entry).collect();
-    entries.par_chunks_mut(n.max(1)).for_each(|row| row.par_sort_unstable());
+    let mut rest = &mut entries[parts.bound(0).unwrap_or(0)..];
+    let each = (0..parts.count())
+        .map_while(|part| rest.split_off_mut(..parts.range(part).len().min(rest.len())));
+    Vec::from_iter(each).into_par_iter().for_each(|part| part.par_sort_unstable());
     entries.into_par_iter().map(index).collect()
 }
 

@@ -1,15 +1,16 @@
 //! One read of the keys that counts the values of all their digits.
 
 use super::bin_counts::{Count, bind_count};
-use super::keys::{Key, KeyFormat, Limb, Ordering, Window};
+use super::pieces::{Pieces, TILES};
 use crate::block::{BINS, Layout, Runs, Tallies};
+use crate::device::ordering::{Key, KeyFormat, Limb, Ordering, Window};
 use crate::device::tiling::{self, items_from};
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
 use warpsmith_runtime::kernel::instructions::byte_of;
 use warpsmith_runtime::kernel::memory::fetch_add;
 use warpsmith_runtime::kernel::words::to_words;
-use warpsmith_runtime::kernel::{Length, block_index, warp_index};
+use warpsmith_runtime::kernel::{Length, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, Result};
@@ -79,6 +80,12 @@ pub(super) struct Spec {
     pub copies: u32,
 }
 
+impl Spec {
+    fn bins(self) -> u32 {
+        self.format.key_size() as u32 * BINS
+    }
+}
+
 impl Specialization for Spec {
     fn threads_per_block(&self) -> u32 {
         self.threads
@@ -90,7 +97,7 @@ impl Specialization for Spec {
     }
 }
 
-/// Adds to `counts`, by row, digit and bin. Also zeroes `look_back`, which the passes use.
+/// Adds to `counts`, by digit and bin. Also zeroes `look_back`, which the passes use.
 ///
 /// A block counts fewer than 2^32 keys.
 #[cube]
@@ -100,51 +107,100 @@ pub(super) fn count_digits(
     look_back: &mut [Vector<u32, Const<4>>],
     length: &mut Length,
     ordering: &Ordering,
-    row_len: usize,
-    blocks_per_row: u32,
-    blocks: usize,
+    #[comptime] spec: Spec,
+) {
+    let mut tallies = Tallies::new(comptime!(spec.bins()), spec.copies, spec.threads);
+    tallies.clear();
+    let words = look_back.len();
+    zero(look_back, words, spec);
+    sync_cube();
+    let share = Share { first: 0usize, len: length.get(), turn: CUBE_POS_X, turns: CUBE_COUNT_X };
+    tally_share(&mut tallies, keys, &share, ordering, spec);
+    hand_in(&tallies, counts, 0u32, spec);
+}
+
+/// [`count_digits`] for each long segment. A block takes neighbouring tiles, so it meets few segments.
+#[cube]
+pub(super) fn count_listed_digits(
+    keys: &[Key],
+    counts: &mut [Count],
+    look_back: &mut [Vector<u32, Const<4>>],
+    pieces: &mut Pieces,
+    ordering: &Ordering,
+    #[comptime] spec: Spec,
+) {
+    let mut tallies = Tallies::new(comptime!(spec.bins()), spec.copies, spec.threads);
+    let tiles = pieces.count(TILES);
+    let quads_per_tile = comptime!(BINS as usize / if spec.wide_counts { 2 } else { 4 });
+    zero(look_back, tiles as usize * quads_per_tile, spec);
+    let each = (tiles + CUBE_COUNT_X - 1) / CUBE_COUNT_X;
+    let mut number = CUBE_POS_X * each;
+    let end = u32::min(number + each, tiles);
+    while number < end {
+        let tile = pieces.get(TILES, number);
+        number = u32::min(number + tile.parts - tile.part, end);
+        let last = pieces.get(TILES, number - 1);
+        let len = last.first + last.len as usize - tile.first;
+        tallies.clear();
+        sync_cube();
+        let share = Share { first: tile.first, len, turn: 0u32, turns: 1u32 };
+        tally_share(&mut tallies, keys, &share, ordering, spec);
+        hand_in(&tallies, counts, tile.row, spec);
+        sync_cube();
+    }
+}
+
+#[cube]
+fn zero(quads: &mut [Vector<u32, Const<4>>], count: usize, #[comptime] spec: Spec) {
+    let threads = comptime!(spec.threads as usize);
+    let first = CUBE_POS_X as usize * threads + UNIT_POS_X as usize;
+    for quad in range_stepped(first, count, CUBE_COUNT_X as usize * threads) {
+        quads[quad] = Vector::new(0u32);
+    }
+}
+
+/// Keys at which several blocks take turns, and this block's turn.
+#[derive(CubeType)]
+struct Share {
+    first: usize,
+    len: usize,
+    turn: u32,
+    turns: u32,
+}
+
+/// One barrier, at the end.
+#[cube]
+fn tally_share(
+    tallies: &mut Tallies,
+    keys: &[Key],
+    share: &Share,
+    ordering: &Ordering,
     #[comptime] spec: Spec,
 ) {
     let layout = spec.layout;
-    let digits = comptime!(spec.format.key_size() as u32);
-    let mut tallies = Tallies::new(comptime!(digits * BINS), spec.copies, spec.threads);
-    tallies.clear();
-    let threads = comptime!(spec.threads as usize);
-    for word in range_stepped(
-        block_index() * threads + UNIT_POS_X as usize,
-        look_back.len(),
-        blocks * threads,
-    ) {
-        look_back[word] = Vector::new(0u32);
-    }
-    sync_cube();
-
-    let len = usize::min(row_len, length.get());
-    let row = (block_index() as u32 / blocks_per_row) as usize;
     let warps = comptime!(spec.threads / layout.width);
     let stretch = comptime!(layout.items() as usize);
-    let mut next =
-        (block_index() as u32 % blocks_per_row * warps + warp_index()) as usize * stretch;
-    while next < len {
-        let count = items_from(len, next, comptime!(layout.items()));
-        let held = Runs::<Key>::load(keys, row * row_len + next, count, layout);
+    let mut next = (share.turn * warps + warp_index()) as usize * stretch;
+    while next < share.len {
+        let count = items_from(share.len, next, comptime!(layout.items()));
+        let held = Runs::<Key>::load(keys, share.first + next, count, layout);
         if count == comptime!(layout.items()) {
-            tally(&mut tallies, &held, count, ordering, true, spec);
+            tally(tallies, &held, count, ordering, true, spec);
         } else {
-            tally(&mut tallies, &held, count, ordering, false, spec);
+            tally(tallies, &held, count, ordering, false, spec);
         }
-        next += (blocks_per_row * warps) as usize * stretch;
+        next += (share.turns * warps) as usize * stretch;
     }
     sync_cube();
+}
 
-    for bin in range_stepped(UNIT_POS_X, comptime!(digits * BINS), spec.threads) {
+#[cube]
+fn hand_in(tallies: &Tallies, counts: &mut [Count], row: u32, #[comptime] spec: Spec) {
+    for bin in range_stepped(UNIT_POS_X, comptime!(spec.bins()), spec.threads) {
         let total = tallies.total(bin);
         if total != 0 {
-            fetch_add::<Count>(
-                counts,
-                row * comptime!((digits * BINS) as usize) + bin as usize,
-                Count::cast_from(total),
-            );
+            let word = row as usize * comptime!(spec.bins() as usize) + bin as usize;
+            fetch_add::<Count>(counts, word, Count::cast_from(total));
         }
     }
 }

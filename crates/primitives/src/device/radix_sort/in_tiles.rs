@@ -1,10 +1,12 @@
-//! Sorting stretches that fit in shared memory: whole rows, or what the passes leave to do.
+//! Sorting stretches that fit in shared memory: whole rows or segments, or what the passes leave to do.
 
 use super::Job;
-use super::keys::{Columns, Key, KeyFormat, Limb, Ordering, Pairs, Payload, Value};
+use super::pieces::{GAP, Lists, Pieces};
 use super::plan::{BUCKET_SHIFT, FINISH_TILES, finishes_in_tiles};
 use super::tile_sort::{Held, Range, TileSort};
 use crate::block::BINS;
+use crate::device::columns::{Columns, Pairs};
+use crate::device::ordering::{Key, KeyFormat, Limb, Ordering, Payload, Value};
 use crate::device::tiling;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,7 @@ use warpsmith_runtime::kernel::memory::prefetch_range;
 use warpsmith_runtime::kernel::{Length, block_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
-use warpsmith_runtime::{Capabilities, ElementType, RawBuffer, Result};
+use warpsmith_runtime::{Capabilities, Device, ElementType, RawBuffer, Result};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct TileConfig {
@@ -106,9 +108,20 @@ impl Spec {
         self.threads * self.items
     }
 
-    /// Whether equal keys must be put in their first order, which takes remembering it.
-    pub fn tracks_origins(&self) -> bool {
-        self.format.ties_matter || self.format.merges_floats
+    /// A smaller block for stretches of `len` items. Few want many threads each; many want the least work.
+    pub fn narrowed(self, len: usize, are_many: bool, device: &Device) -> Self {
+        let (lanes, most_threads) =
+            (device.capabilities().lanes as usize, 1 << self.threads.ilog2());
+        let threads = len.div_ceil(if are_many { 16 } else { 4 });
+        let threads = threads.next_power_of_two().clamp(lanes, most_threads) as u32;
+        let items = (len as u32).div_ceil(threads).next_multiple_of(4);
+        let blocks_per_multiprocessor =
+            (self.blocks_per_multiprocessor * self.threads / threads).min(16);
+        Self { threads, items, blocks_per_multiprocessor, ..self }
+    }
+
+    fn resident(self, device: &Device) -> usize {
+        (device.capabilities().multiprocessors * self.blocks_per_multiprocessor) as usize
     }
 
     pub fn shared_len(&self, is_needed: bool) -> usize {
@@ -132,30 +145,25 @@ impl Specialization for Spec {
 
 /// The smallest block that holds a row, if any does.
 pub(super) fn spec_for_rows(job: &Job) -> Result<Option<Spec>> {
-    let mut spec = Spec::new(job, job.format)?;
-    if job.row_len > spec.tile_len() as usize {
-        return Ok(None);
+    let spec = Spec::new(job, job.format)?;
+    if job.row_len > spec.tile_len() as usize / 2 {
+        return Ok((job.row_len <= spec.tile_len() as usize).then_some(spec));
     }
-    if job.row_len <= spec.tile_len() as usize / 2 {
-        // Few rows want many threads each; many rows want the least work.
-        let lanes = job.device.capabilities().lanes as usize;
-        let items =
-            if job.rows < job.device.capabilities().multiprocessors as usize { 4 } else { 16 };
-        let most_threads = 1 << spec.threads.ilog2();
-        let threads =
-            job.row_len.div_ceil(items).next_power_of_two().clamp(lanes, most_threads) as u32;
-        let items = (job.row_len as u32).div_ceil(threads).next_multiple_of(4);
-        let blocks_per_multiprocessor =
-            (spec.blocks_per_multiprocessor * spec.threads / threads).min(16);
-        spec = Spec { threads, items, blocks_per_multiprocessor, ..spec };
-    }
-    Ok(Some(spec))
+    let are_many = job.rows >= job.device.capabilities().multiprocessors as usize;
+    Ok(Some(spec.narrowed(job.row_len, are_many, job.device)))
 }
 
 pub(super) fn sort_rows(job: &Job, spec: Spec) -> Result {
     let arguments = (job.source, job.target, job.source.keys.extent(), job.mask, job.row_len);
     // SAFETY: a row fits the tile, and its one block reads all of it before writing any.
     unsafe { job.device.launch(sort_each_row::expand, job.rows, arguments, spec) }
+}
+
+pub(super) fn sort_listed(job: &Job, lists: Lists, list: u32, spec: Spec) -> Result {
+    let blocks = lists.sizes[list as usize].capacity.min(spec.resident(job.device));
+    let arguments = (job.source, job.target, lists, job.mask, list);
+    // SAFETY: the pieces fit the tile and do not overlap, and one block reads all of each before writing any.
+    unsafe { job.device.launch(sort_each_piece::expand, blocks, arguments, spec) }
 }
 
 /// Sorts, in place, each stretch between two neighbouring `bounds`, if the plan says so.
@@ -170,13 +178,11 @@ pub(super) fn finish(
         !matches!(spec.format.payload, Payload::Indices(_)),
         "the passes have made the indices"
     );
-    let blocks =
-        (job.device.capabilities().multiprocessors * spec.blocks_per_multiprocessor) as usize;
     // SAFETY: unless the plan was marked as failed, the bounds are in order and a tile apart at most.
     unsafe {
         job.device.launch(
             finish_tiles::expand,
-            blocks.min(bounds.len()),
+            spec.resident(job.device).min(bounds.len()),
             (pairs, pairs, plan, bounds, job.mask),
             spec,
         )
@@ -198,6 +204,51 @@ fn sort_each_row(
         let mut held = Held::load(source, first, len, spec);
         let range = held.range(ordering);
         TileSort::new(spec).sort(&mut held, &range, target, first, ordering);
+    }
+}
+
+#[cube]
+fn sort_each_piece(
+    source: &Pairs,
+    target: &mut Pairs,
+    pieces: &mut Pieces,
+    ordering: &Ordering,
+    list: u32,
+    #[comptime] spec: Spec,
+) {
+    let mut sorter = TileSort::new(spec);
+    let count = pieces.count(list);
+    for number in range_stepped(CUBE_POS_X, count, CUBE_COUNT_X) {
+        let piece = pieces.get(list, number);
+        if piece.row == GAP {
+            let before = piece.part as usize * comptime!(spec.tile_len() as usize);
+            for place in range_stepped(UNIT_POS_X, piece.len, spec.threads) {
+                let index = piece.first + place as usize;
+                let mut value = Value::cast_from(0u32);
+                if comptime!(spec.format.has_values()) {
+                    value =
+                        source.value(piece.first - before, before + place as usize, spec.format);
+                }
+                target.deliver(index, source.keys[index], value, spec.format);
+            }
+        } else {
+            let mut held = Held::load(source, piece.first, piece.len, spec);
+            // Its barrier also ends the reading of the last tile.
+            let range = held.range(ordering);
+            let next = pieces.get(list, u32::min(number + CUBE_COUNT_X, count - 1));
+            prefetch(source, next.first, next.len, spec.format);
+            sorter.sort(&mut held, &range, target, piece.first, ordering);
+        }
+    }
+}
+
+#[cube]
+fn prefetch(source: &Pairs, first: usize, len: u32, #[comptime] format: KeyFormat) {
+    if UNIT_POS_X == 0 {
+        prefetch_range::<Key>(&source.keys, first, len);
+        if comptime!(matches!(format.payload, Payload::Values(_))) {
+            prefetch_range::<Value>(&source.values, first, len);
+        }
     }
 }
 
@@ -233,16 +284,7 @@ fn finish_tiles(
             };
             // The last tile may still be being read.
             sync_cube();
-            if UNIT_POS_X == 0 {
-                prefetch_range::<Key>(&source.keys, next_first, (next_end - next_first) as u32);
-                if comptime!(spec.format.has_values()) {
-                    prefetch_range::<Value>(
-                        &source.values,
-                        next_first,
-                        (next_end - next_first) as u32,
-                    );
-                }
-            }
+            prefetch(source, next_first, (next_end - next_first) as u32, spec.format);
             sorter.sort(&mut held, &range, target, first, ordering);
         }
     }

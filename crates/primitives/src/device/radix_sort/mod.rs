@@ -1,48 +1,38 @@
-//! Stable radix sort: the call, and the choice among its three methods.
+//! Stable radix sort: the call, and the choice among its methods.
 //!
-//! - [`by_counting`]: very short rows, and small inputs. Each key counts the keys before it.
+//! - [`network`]: rows that a warp holds.
+//! - [`by_counting`]: small inputs. Each key counts the keys before it.
 //! - [`in_tiles`]: rows that fit in shared memory.
 //! - [`by_passes`]: all else. Each pass moves every key once, by one 8-bit digit.
+//!
+//! Among segments, the device makes that choice for each; see [`by_segments`].
 
 mod bin_counts;
 mod by_counting;
 mod by_passes;
+mod by_segments;
 mod histogram;
 mod in_tiles;
-mod keys;
+mod network;
 mod pass;
 mod pass_config;
+mod pieces;
 mod plan;
 mod tile_sort;
 
-use super::arguments::{self, check_index_type, count_rows};
+pub(super) use by_counting::count_before;
+
+use super::arguments::{check_index_type, count_rows};
+use super::columns::{Columns, check_item_for_item, check_pairs};
+use super::ordering::{FloatOrder, KeyFormat, KeyMask, Order, Payload, check_key_type};
+use super::segments::Segments;
 use crate::fused::Expression;
-use keys::{Columns, KeyFormat, KeyMask, Payload};
 use std::ops::Range;
 use warpsmith_runtime::tuning::Problem;
-use warpsmith_runtime::{Buffer, Device, Element, ElementType, RawBuffer, Result, require};
+use warpsmith_runtime::{Buffer, Device, Element, Result, require};
 
-/// The direction of a sort. Equal keys keep their order in both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Order {
-    /// Least first.
-    #[default]
-    Ascending,
-    /// Greatest first.
-    Descending,
-}
-
-/// How floating-point keys compare. Keys keep their bits either way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum FloatOrder {
-    /// -0 equals +0, and all NaNs are equal and greater than any number.
-    #[default]
-    Numeric,
-    /// The order of [`f32::total_cmp`]: -0 is below +0, and a NaN goes to the end that its sign says.
-    Bits,
-}
-
-/// A stable sort by integer, `bool` or floating-point keys, of a buffer or of each of its rows.
+/// A stable sort by integer, `bool` or floating-point keys, of a buffer or of each of its rows or
+/// segments.
 ///
 /// Each output may be its own input; no other two buffers may overlap.
 ///
@@ -56,14 +46,15 @@ pub enum FloatOrder {
 /// # Ok::<(), warpsmith_runtime::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
-pub struct RadixSort {
+pub struct RadixSort<'a> {
     order: Order,
     float_order: FloatOrder,
     bits: Option<(u32, u32)>,
     row_len: Option<usize>,
+    segments: Option<&'a Segments>,
 }
 
-impl RadixSort {
+impl<'a> RadixSort<'a> {
     /// Ascending, by the whole key.
     pub fn new() -> Self {
         Self::default()
@@ -88,6 +79,21 @@ impl RadixSort {
     /// Sorts each `len` items apart.
     pub fn row_len(self, len: usize) -> Self {
         Self { row_len: Some(len), ..self }
+    }
+
+    /// Sorts each segment apart. Items in gaps are copied, and their indices count from the gap's start.
+    ///
+    /// ```
+    /// use warpsmith_primitives::{RadixSort, Segments};
+    ///
+    /// let device = warpsmith_runtime::Device::new()?;
+    /// let (keys, offsets) = (device.upload(&[9u8, 4, 7, 3, 1])?, device.upload(&[0u32, 3, 5])?);
+    /// RadixSort::new().segments(&Segments::offsets(&offsets)).keys(&device, &keys, &keys)?;
+    /// assert_eq!(device.download(&keys)?, [4, 7, 9, 1, 3]);
+    /// # Ok::<(), warpsmith_runtime::Error>(())
+    /// ```
+    pub fn segments(self, segments: &'a Segments) -> Self {
+        Self { segments: Some(segments), ..self }
     }
 
     /// Queues sorting `keys` into `sorted`.
@@ -116,8 +122,8 @@ impl RadixSort {
         self.run(device, source, target, Payload::Values(V::TYPE.bits()))
     }
 
-    /// Queues finding, for each place in the sorted row, the index in the row of the key that
-    /// belongs there. Indices are `u32` or `u64`.
+    /// Queues finding, for each place in the sorted row, the index in the row or segment of the
+    /// key that belongs there. Indices are `u32` or `u64`.
     pub fn indices<K: Element, Index: Element>(
         &self,
         device: &Device,
@@ -125,7 +131,8 @@ impl RadixSort {
         indices: &Buffer<Index>,
     ) -> Result {
         check_item_for_item(device, keys, indices)?;
-        check_index_type(Index::TYPE, self.row_len.unwrap_or(keys.len()))?;
+        let row_len = self.row_len.or(self.segments.and_then(Segments::row_len));
+        check_index_type(Index::TYPE, row_len.unwrap_or(keys.len()))?;
         require!(!keys.overlaps(indices), "the keys and the indices overlap");
         self.run(
             device,
@@ -135,19 +142,27 @@ impl RadixSort {
         )
     }
 
-    fn run(&self, device: &Device, source: Columns, target: Columns, payload: Payload) -> Result {
+    /// The call for buffers that go together.
+    pub(super) fn run(
+        &self,
+        device: &Device,
+        source: Columns,
+        target: Columns,
+        payload: Payload,
+    ) -> Result {
         let element = source.keys.element();
-        require!(
-            !matches!(element, ElementType::Record(..)),
-            "{element} records have no digits to sort by"
-        );
+        check_key_type(element)?;
         let width = 8 * element.size() as u32;
         let (begin, end) = self.bits.unwrap_or((0, width));
         require!(
             begin <= end && end <= width,
             "the bit range {begin}..{end} is not within the {width} bits of {element}"
         );
-        let rows = count_rows(source.keys.extent(), self.row_len)?;
+        let (row_len, segments) = Segments::or_rows(self.segments, self.row_len)?;
+        let rows = count_rows(source.keys.extent(), row_len)?;
+        for output in [target.keys, target.values] {
+            segments.map(|own| own.checked(device, &Expression::writing(output))).transpose()?;
+        }
         if source.keys.is_empty() {
             return Ok(());
         }
@@ -162,42 +177,26 @@ impl RadixSort {
             row_len: source.keys.len() / rows,
             problem: Problem::new(element, payload.element(), source.keys.len()),
         };
-        if by_counting::suits(&job) {
-            by_counting::sort(&job)
-        } else if let Some(spec) = in_tiles::spec_for_rows(&job)? {
-            in_tiles::sort_rows(&job, spec)
-        } else {
-            // A sort that stops half-way leaves counters that the next expects to be zero.
-            let sort = |device: &Device| by_passes::sort(&Job { device, ..job });
-            device
-                .compile_together((format, job.problem), sort)
-                .inspect_err(|_| device.release_scratch())
+        if let Some(segments) = segments {
+            return by_segments::sort(&job, segments);
         }
+        if job.row_len > network::Spec::new(&job)?.longest() as usize {
+            if by_counting::suits(&job) {
+                return by_counting::sort(&job);
+            }
+            if let Some(spec) = in_tiles::spec_for_rows(&job)? {
+                return in_tiles::sort_rows(&job, spec);
+            }
+            if rows == 1 {
+                // A sort that stops half-way leaves counters that the next expects to be zero.
+                let sort = |device: &Device| by_passes::sort(&Job { device, ..job });
+                return device
+                    .compile_together((format, job.problem), sort)
+                    .inspect_err(|_| device.release_scratch());
+            }
+        }
+        by_segments::sort_rows(&job)
     }
-}
-
-fn check_pairs(device: &Device, source: Columns, target: Columns) -> Result {
-    let (keys, values) = (source.keys.len(), source.values.len());
-    require!(keys == values, "there are {keys} keys, but {values} values");
-    require!(source.values.count().is_none(), "give the count to the keys; the values follow them");
-    check_item_for_item(device, source.keys, target.keys)?;
-    check_item_for_item(device, source.values, target.values)?;
-    let crossed: [(&RawBuffer, _); 3] =
-        [(target.keys, target.values), (source.keys, target.values), (source.values, target.keys)];
-    require!(
-        crossed.iter().all(|(one, other)| !one.overlaps(other)),
-        "a buffer of keys overlaps one of values"
-    );
-    require!(
-        source.keys.count().is_none_or(|count| !count.overlaps(target.values)),
-        "the output overlaps the input's count"
-    );
-    Ok(())
-}
-
-fn check_item_for_item(device: &Device, input: &RawBuffer, output: &RawBuffer) -> Result {
-    let (input, output) = (Expression::reading(input), Expression::writing(output));
-    arguments::check_item_for_item(device, &input, &output)
 }
 
 /// One checked call. For [`Payload::Indices`], both of `target`'s columns are the indices.
@@ -215,7 +214,6 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn is_in_place(&self) -> bool {
-        self.source.keys.overlaps(self.target.keys)
-            || self.source.values.overlaps(self.target.values)
+        self.source.overlaps(self.target)
     }
 }

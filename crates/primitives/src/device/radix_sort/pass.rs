@@ -8,10 +8,14 @@
 //! soon all move at the pace of the slowest.
 
 use super::bin_counts::{self, Count, bind_count, word_of};
-use super::keys::{Key, KeyFormat, Limb, Ordering, Pairs, Payload, Value, Window, is_ambiguous};
 use super::pass_config::PassConfig;
+use super::pieces::{Piece, Pieces, TILES};
 use super::plan::{NO_DIGIT, Step, counter_of, step_of};
 use crate::block::{BINS, Bins, Digits, RadixRank};
+use crate::device::columns::Pairs;
+use crate::device::ordering::{
+    Key, KeyFormat, Limb, Ordering, Payload, Value, Window, is_ambiguous,
+};
 use crate::device::tiling::items_from;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::{ballot, shuffle, shuffle_xor};
@@ -34,6 +38,8 @@ pub(super) enum Stage {
 pub(super) struct Spec {
     pub format: KeyFormat,
     pub wide_counts: bool,
+    /// Whether the tiles are those of long segments, and not those of all keys.
+    pub is_listed: bool,
     pub stage: Stage,
     pub config: PassConfig,
 }
@@ -61,9 +67,8 @@ pub(super) fn move_by_digit(
     starts: &[Count],
     counts: &mut [Count],
     length: &mut Length,
+    pieces: &mut Pieces,
     ordering: &Ordering,
-    row_len: usize,
-    rows: u32,
     slot: u32,
     #[comptime] spec: Spec,
 ) {
@@ -80,7 +85,7 @@ pub(super) fn move_by_digit(
         let mut keys = Array::<Key>::new(items);
         let mut values = Array::<Value>::new(items);
         let mut staged_len = 0u32;
-        tile.draw(plan, counter, length, row_len, rows, config);
+        tile.draw(plan, counter, length, &*pieces, spec);
         sync_cube();
         let mut len = tile.load(source, &mut keys, &mut values, slot, spec);
         while len != 0 {
@@ -96,7 +101,7 @@ pub(super) fn move_by_digit(
             if comptime!(spec.stage != Stage::ReadCounts) {
                 post_counts(counts, &bins, &place, step.parity, config);
             }
-            tile.draw(plan, counter, length, row_len, rows, config);
+            tile.draw(plan, counter, length, &*pieces, spec);
             if moves_pairs {
                 staged.write_all(target, staged_len, &digit);
                 let in_any_order =
@@ -117,31 +122,47 @@ pub(super) fn move_by_digit(
     }
 }
 
-/// The middle one of three launches, with a block for each row and bin.
+/// The middle one of three launches. A group of blocks, one for each bin, takes a row at a time.
 #[cube]
 pub(super) fn accumulate_counts(
     counts: &mut [Count],
     plan: &[u32],
     length: &mut Length,
-    row_len: usize,
+    pieces: &mut Pieces,
     slot: u32,
+    groups: u32,
     #[comptime] spec: Spec,
 ) {
-    let tiles = tiles_in(usize::min(row_len, length.get()), spec.config);
-    let (row, bin) = (block_index() as u32 / BINS, block_index() as u32 % BINS);
-    bin_counts::accumulate(
-        counts,
-        row * tiles,
-        select(step_of(plan, slot).runs, tiles, 0u32),
-        bin,
-        spec.config.threads_per_block,
-    );
+    let tiles = if spec.is_listed { pieces.count(TILES) } else { 1u32.runtime() };
+    let tiles = select(step_of(plan, slot).runs, tiles, 0u32);
+    let (group, bin) = (block_index() as u32 / BINS, block_index() as u32 % BINS);
+    for number in range_stepped(group, tiles, groups) {
+        let tile = locate(number, length, &*pieces, spec);
+        let parts = select(tile.part == 0, tile.parts, 0u32);
+        bin_counts::accumulate(counts, number, parts, bin, spec.config.threads_per_block);
+    }
 }
 
+/// The tile of that number; past the last, one without keys.
 #[cube]
-fn tiles_in(row_len: usize, #[comptime] config: PassConfig) -> u32 {
-    let tile_len = comptime!(config.tile_len() as usize);
-    u32::max(((row_len + tile_len - 1) / tile_len) as u32, 1)
+fn locate(number: u32, length: &mut Length, pieces: &Pieces, #[comptime] spec: Spec) -> Piece {
+    if spec.is_listed {
+        let count = pieces.count(TILES);
+        let tile = pieces.get(TILES, u32::min(number, u32::max(count, 1) - 1));
+        let len = select(number < count, tile.len, 0u32);
+        Piece { first: tile.first, len, part: tile.part, parts: tile.parts, row: tile.row }
+    } else {
+        let (all, tile_len) = (length.get(), comptime!(spec.config.tile_len() as usize));
+        let first = number as usize * tile_len;
+        let len = items_from(all, first, comptime!(spec.config.tile_len()));
+        Piece {
+            first,
+            len,
+            part: number,
+            parts: ((all + tile_len - 1) / tile_len) as u32,
+            row: 0u32,
+        }
+    }
 }
 
 /// The tile that the block has drawn. One thread works out where it is, for all.
@@ -177,25 +198,19 @@ impl Tile {
         plan: &mut [u32],
         counter: usize,
         length: &mut Length,
-        row_len: usize,
-        rows: u32,
-        #[comptime] config: PassConfig,
+        pieces: &Pieces,
+        #[comptime] spec: Spec,
     ) {
-        if UNIT_POS_X == comptime!(config.threads_per_block - 1) {
+        if UNIT_POS_X == comptime!(spec.config.threads_per_block - 1) {
             let number = fetch_add::<u32>(plan, counter, 1u32);
-            let row_len = usize::min(row_len, length.get());
-            let tiles = tiles_in(row_len, config);
-            let row = number / tiles;
-            let part = number - row * tiles;
-            let first = part as usize * comptime!(config.tile_len() as usize);
-            let len =
-                select(row < rows, items_from(row_len, first, comptime!(config.tile_len())), 0u32);
-            self.numbers[0] = len;
+            let tile = locate(number, length, pieces, spec);
+            let before = tile.part as usize * comptime!(spec.config.tile_len() as usize);
+            self.numbers[0] = tile.len;
             self.numbers[1] = number;
-            self.numbers[2] = part;
-            self.numbers[3] = row;
-            self.firsts[0] = Count::cast_from(row as usize * row_len);
-            self.firsts[1] = Count::cast_from(row as usize * row_len + first);
+            self.numbers[2] = tile.part;
+            self.numbers[3] = tile.row;
+            self.firsts[0] = Count::cast_from(tile.first - before);
+            self.firsts[1] = Count::cast_from(tile.first);
         }
     }
 

@@ -19,14 +19,15 @@
 //! Every step is stable, so the wasted ones do no harm.
 
 use super::bin_counts::{Count, bind_count};
-use super::keys::{Key, KeyFormat, Ordering};
+use super::pieces::Pieces;
 use crate::block::BINS;
+use crate::device::ordering::{Key, KeyFormat, Ordering};
 use crate::fold::Fold;
 use crate::operator::Operator;
 use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::instructions::{ballot, shuffle};
-use warpsmith_runtime::kernel::{Length, block_index, lane, lanes, warp_index};
+use warpsmith_runtime::kernel::{Length, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 
 /// The words of a plan: how many tiles finish the sort, 0 if none do.
@@ -120,8 +121,8 @@ impl Specialization for Spec {
     }
 }
 
-/// A block for each row turns its `counts` into the `starts` of the bins, and zeroes them again.
-/// The first also writes the plan. `tile_len` is that of the finishing tiles.
+/// One block turns the `counts` into the `starts` of the bins, zeroes them again, and writes the
+/// plan. `tile_len` is that of the finishing tiles.
 #[cube]
 pub(super) fn make_plan(
     counts: &mut [Count],
@@ -129,7 +130,6 @@ pub(super) fn make_plan(
     plan: &mut [u32],
     length: &mut Length,
     ordering: &Ordering,
-    rows: usize,
     digits: u32,
     most_leading: u32,
     leading_slots: u32,
@@ -138,47 +138,22 @@ pub(super) fn make_plan(
     #[comptime] spec: Spec,
 ) {
     let mut fullest = Shared::<[Count]>::new_slice(comptime!(spec.key_size as usize));
-    let owned = comptime!((BINS / spec.lanes) as usize);
-    let first = (block_index() * comptime!((spec.key_size * spec.lanes) as usize)
-        + UNIT_POS_X as usize)
-        * owned;
-    let mut own = Sequence::<Count>::new();
-    let mut sum = Count::from_int(0);
-    let mut most = Count::from_int(0);
+    let bins = own_bins(&*counts, 0u32, spec);
     #[unroll]
-    for bin in 0..owned {
-        own.push(counts[first + bin]);
-        sum += own[bin];
-        most = max(most, own[bin]);
+    for bin in 0..bins.starts.len() {
+        counts[bins.first + bin] = Count::from_int(0);
+        starts[bins.first + bin] = bins.starts[bin];
     }
-    let before =
-        warp::scan::<Count>(Fold::<Count>::of(sum), spec.lanes, spec.lanes, false, Operator::SUM)
-            .before;
-    let mut start = select(before.exists, before.value, Count::from_int(0));
-    #[unroll]
-    for bin in 0..owned {
-        counts[first + bin] = Count::from_int(0);
-        starts[first + bin] = start;
-        start += own[bin];
-    }
-    let most = warp::reduce::<Count>(most, spec.lanes, spec.lanes, Operator::MAX).value;
     if lane() == 0 {
-        fullest[warp_index() as usize] = most;
+        fullest[warp_index() as usize] = bins.most;
     }
-    if block_index() == 0 {
-        for word in range_stepped(UNIT_POS_X as usize, plan.len(), CUBE_DIM_X as usize) {
-            plan[word] = 0;
-        }
-    }
-    sync_storage();
-    sync_cube();
+    clear(plan);
 
-    if (block_index() == 0) & (UNIT_POS_X == 0) {
+    if UNIT_POS_X == 0 {
         let len = length.get();
         let mut varying = 0u32;
         for digit in 0..digits {
-            // One row says nothing about the others.
-            if (rows > 1) | (usize::cast_from(fullest[digit as usize]) != len) {
+            if usize::cast_from(fullest[digit as usize]) != len {
                 varying |= 1u32 << digit;
             }
         }
@@ -194,6 +169,88 @@ pub(super) fn make_plan(
             schedule(plan, varying, 0u32, 0u32, in_place != 0, 0u32);
         }
     }
+}
+
+/// Turns the counts of each long segment into the starts of its bins, and notes which digits vary.
+#[cube]
+pub(super) fn find_listed_starts(
+    counts: &mut [Count],
+    pieces: &mut Pieces,
+    #[comptime] spec: Spec,
+) {
+    let mut varies = false;
+    for row in range_stepped(CUBE_POS_X, pieces.long_rows(), CUBE_COUNT_X) {
+        let bins = own_bins(&*counts, row, spec);
+        #[unroll]
+        for bin in 0..bins.starts.len() {
+            counts[bins.first + bin] = bins.starts[bin];
+        }
+        varies |= bins.most != bins.total;
+    }
+    if varies & (lane() == 0) {
+        pieces.mark_varying(warp_index());
+    }
+}
+
+/// The plan for long segments, which never finish in tiles. One block.
+#[cube]
+pub(super) fn make_listed_plan(
+    plan: &mut [u32],
+    pieces: &mut Pieces,
+    digits: u32,
+    in_place: u32,
+    #[comptime] _spec: Spec,
+) {
+    clear(plan);
+    if (UNIT_POS_X == 0) & (pieces.long_rows() != 0) {
+        let varying = pieces.varying() & ((1u32 << digits) - 1);
+        schedule(plan, varying, 0u32, 0u32, in_place != 0, 0u32);
+    }
+}
+
+/// One barrier.
+#[cube]
+fn clear(plan: &mut [u32]) {
+    for word in range_stepped(UNIT_POS_X as usize, plan.len(), CUBE_DIM_X as usize) {
+        plan[word] = 0;
+    }
+    sync_storage();
+    sync_cube();
+}
+
+/// A thread's neighbouring bins of its warp's digit.
+#[derive(CubeType)]
+struct OwnBins {
+    first: usize,
+    starts: Array<Count>,
+    /// The keys in the digit's fullest bin, and in all.
+    most: Count,
+    total: Count,
+}
+
+#[cube]
+fn own_bins(counts: &[Count], row: u32, #[comptime] spec: Spec) -> OwnBins {
+    let owned = comptime!((BINS / spec.lanes) as usize);
+    let threads = comptime!((spec.key_size * spec.lanes) as usize);
+    let first = (row as usize * threads + UNIT_POS_X as usize) * owned;
+    let mut starts = Array::<Count>::new(owned);
+    let mut sum = Count::from_int(0);
+    let mut most = Count::from_int(0);
+    #[unroll]
+    for bin in 0..owned {
+        let count = counts[first + bin];
+        starts[bin] = sum;
+        sum += count;
+        most = max(most, count);
+    }
+    let scanned =
+        warp::scan::<Count>(Fold::<Count>::of(sum), spec.lanes, spec.lanes, false, Operator::SUM);
+    #[unroll]
+    for bin in 0..owned {
+        starts[bin] += select(scanned.before.exists, scanned.before.value, Count::from_int(0));
+    }
+    let most = warp::reduce_to_all::<Count>(most, spec.lanes, Operator::MAX);
+    OwnBins { first, starts, most, total: scanned.total.value }
 }
 
 /// The largest bucket that is planned for. Tiles start at least the rest of a tile apart.

@@ -5,8 +5,9 @@
 //! whatever the width of the keys. If not, the tile is sorted digit by digit.
 
 use super::in_tiles::Spec;
-use super::keys::{Key, KeyFormat, Limb, Ordering, Pairs, Value};
 use crate::block::{self, Digits, RadixRank};
+use crate::device::columns::Pairs;
+use crate::device::ordering::{Key, KeyFormat, Limb, Ordering, Value, precedes};
 use crate::fold::Fold;
 use crate::operator::Operator;
 use cubecl::prelude::*;
@@ -173,7 +174,9 @@ impl TileSort {
             values: Shared::<[Value]>::new_slice(comptime!(
                 spec.shared_len(spec.format.has_values())
             )),
-            origins: Shared::<[u16]>::new_slice(comptime!(spec.shared_len(spec.tracks_origins()))),
+            origins: Shared::<[u16]>::new_slice(comptime!(
+                spec.shared_len(spec.format.tracks_origins())
+            )),
             ranker: RadixRank::new(spec.threads, comptime!(spec.tile_len() + 36)),
             spec,
         }
@@ -298,7 +301,7 @@ impl TileSort {
                     if held.has(item) {
                         let place = places[comptime!((item - first) as usize)];
                         self.put(place, held, item);
-                        if comptime!(spec.tracks_origins()) {
+                        if comptime!(spec.format.tracks_origins()) {
                             self.origins[place as usize] = held.place(item) as u16;
                         }
                     }
@@ -382,14 +385,7 @@ impl TileSort {
     fn goes_before(&self, place: usize, seeker: &Seeker, ordering: &Ordering) -> u32 {
         let format = self.spec.format;
         let ordinal = ordering.ordinal(self.keys[place], format);
-        let origin = self.origin(place);
-        if comptime!(format.limb_bits() == 32) {
-            (join(origin, u32::cast_from(ordinal))
-                < join(seeker.origin, u32::cast_from(seeker.ordinal))) as u32
-        } else {
-            select(origin < seeker.origin, ordinal <= seeker.ordinal, ordinal < seeker.ordinal)
-                as u32
-        }
+        precedes(ordinal, self.origin(place), seeker.ordinal, seeker.origin, format) as u32
     }
 
     /// Leaves the pairs in shared memory, sorted by the bits `begin..end` and maybe a few above.
@@ -461,7 +457,7 @@ impl TileSort {
 
     /// What orders equal keys. Where they are identical, any order will do.
     fn origin(&self, place: usize) -> u32 {
-        if comptime!(self.spec.tracks_origins()) {
+        if comptime!(self.spec.format.tracks_origins()) {
             self.origins[place] as u32
         } else {
             place as u32

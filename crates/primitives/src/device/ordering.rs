@@ -1,20 +1,38 @@
-//! Keys as the sort sees them, and the values that travel with them.
+//! Keys as radix sorts and top-k see them, and the values that travel with them.
 //!
 //! Keys are moved as they are and never rewritten. What is compared is a key's *ordinal*: an
 //! unsigned number that has its place in the order, with the bits outside the bit range cleared.
 
-use super::{FloatOrder, Order};
-use crate::ordinal::{float_bits_in_order, float_in_order, is_nan, sign_bit};
+use crate::device::columns::{Pairs, PairsExpand};
+pub(super) use crate::device::tiling::{Key, Value};
+use crate::ordinal::{float_bits_in_order, float_in_order, float_of_ordinal, is_nan, sign_bit};
 use cubecl::prelude::*;
 use std::ops::Range;
-use warpsmith_runtime::kernel::words::{from_words, to_words};
-use warpsmith_runtime::kernel::{Bits, Dynamic, Literal, Slot};
+use warpsmith_runtime::kernel::words::{from_words, join, to_words};
+use warpsmith_runtime::kernel::{Bits, Literal, Slot};
 use warpsmith_runtime::launch::{Argument, Arguments};
-use warpsmith_runtime::{ElementType, RawBuffer, parameter_struct};
+use warpsmith_runtime::{ElementType, Result, parameter_struct, require};
 
-/// The bits of a key, and of a value.
-pub(super) type Key = Dynamic<KeyFormat>;
-pub(super) type Value = Dynamic<Payload>;
+/// The direction of a sort. Equal keys keep their order in both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// Least first.
+    #[default]
+    Ascending,
+    /// Greatest first.
+    Descending,
+}
+
+/// How floating-point keys compare. Keys keep their bits either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FloatOrder {
+    /// -0 equals +0, and all NaNs are equal and greater than any number.
+    #[default]
+    Numeric,
+    /// The order of [`f32::total_cmp`]: -0 is below +0, and a NaN goes to the end that its sign says.
+    Bits,
+}
+
 // An ordinal, or half of a 128-bit one: u32 or u64.
 define_scalar!(pub(super) Limb);
 
@@ -36,7 +54,13 @@ impl Payload {
     }
 }
 
-/// What the sort's kernels are compiled for. The direction and the bit range are not part of it.
+pub(super) fn check_key_type(element: ElementType) -> Result {
+    let is_record = matches!(element, ElementType::Record(..));
+    require!(!is_record, "{element} records have no digits to sort by; use a merge sort");
+    Ok(())
+}
+
+/// What the kernels are compiled for. The direction and the bit range are not part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct KeyFormat {
     /// A float type, or the unsigned type of the key's size.
@@ -61,6 +85,16 @@ impl KeyFormat {
             payload,
             ties_matter: payload != Payload::None || !whole_key,
         }
+    }
+
+    /// The format for kernels that read only keys, so that all payloads share them.
+    pub fn bare(self) -> Self {
+        Self { payload: Payload::None, ties_matter: false, ..self }
+    }
+
+    /// Whether equal keys must be put in their first order, which takes remembering it.
+    pub fn tracks_origins(self) -> bool {
+        self.ties_matter || self.merges_floats
     }
 
     pub fn key_size(self) -> usize {
@@ -145,6 +179,20 @@ impl Ordering {
         (in_order(key, 0usize, format) ^ self.mask(0usize)) & self.mask(2usize)
     }
 
+    /// The upper half of the ordinal of a wide key.
+    pub fn upper_half(&self, key: Key) -> Limb {
+        (limb_of(key, 1usize) ^ self.mask(1usize)) & self.mask(3usize)
+    }
+
+    /// A key of up to 64 bits that has this ordinal, where all its bits are compared.
+    pub fn key_of(&self, ordinal: Limb, #[comptime] format: KeyFormat) -> Key {
+        let mut bits = (ordinal ^ self.mask(0usize)) & self.mask(2usize);
+        if comptime!(format.element.is_float()) {
+            bits = float_of_ordinal::<Limb>(bits, format.element);
+        }
+        from_words::<Key>(&to_words::<Limb>(bits), 0usize)
+    }
+
     /// The limb's worth of every ordinal that starts at bit `shift`, which is within the key.
     pub fn window(&self, shift: u32, #[comptime] format: KeyFormat) -> Window {
         Window {
@@ -217,6 +265,22 @@ fn limb_of(key: Key, #[comptime] half: usize) -> Limb {
     from_words::<Limb>(&to_words::<Key>(key), half)
 }
 
+/// Whether the first of two keys goes before the second. Their origins break ties.
+#[cube]
+pub(super) fn precedes(
+    first: Limb,
+    first_origin: u32,
+    second: Limb,
+    second_origin: u32,
+    #[comptime] format: KeyFormat,
+) -> bool {
+    if comptime!(format.limb_bits() == 32) {
+        join(first_origin, u32::cast_from(first)) < join(second_origin, u32::cast_from(second))
+    } else {
+        select(first_origin < second_origin, first <= second, first < second)
+    }
+}
+
 /// Whether a key with other bits could be equal to this one, so that stability shows.
 #[cube]
 pub(super) fn is_ambiguous(key: Key, #[comptime] format: KeyFormat) -> bool {
@@ -227,41 +291,6 @@ pub(super) fn is_ambiguous(key: Key, #[comptime] format: KeyFormat) -> bool {
         false.runtime()
     }
 }
-
-/// Keys and their values. Without values, `values` is any buffer.
-#[derive(Clone, Copy)]
-pub(super) struct Columns<'a> {
-    pub keys: &'a RawBuffer,
-    pub values: &'a RawBuffer,
-}
-
-impl<'a> Columns<'a> {
-    pub fn of_keys(keys: &'a RawBuffer) -> Self {
-        Self { keys, values: keys }
-    }
-}
-
-/// The kernel parameter for [`Columns`].
-#[derive(CubeType)]
-pub(super) struct Pairs {
-    pub keys: Box<[Key]>,
-    pub values: Box<[Value]>,
-}
-
-parameter_struct!(PairsExpand { keys, values });
-
-macro_rules! columns_argument {
-    ($parameter:ty) => {
-        impl<'a> Argument<'a, $parameter> for Columns<'a> {
-            fn push(self, arguments: &mut Arguments<'a>) {
-                arguments.buffer(self.keys);
-                arguments.buffer(self.values);
-            }
-        }
-    };
-}
-columns_argument!(&'static PairsExpand);
-columns_argument!(&'static mut PairsExpand);
 
 #[cube]
 impl Pairs {

@@ -1,0 +1,408 @@
+//! A warp's sort of short segments by a bitonic network, which no distribution slows.
+//!
+//! Each segment gets a *team* of a power of two of lanes. Seated widest first, the teams are aligned
+//! and leave no lane idle, so one round sorts segments of any mix of lengths. The warp loads and
+//! stores all its items together, through shared memory, so that neighbouring segments coalesce.
+
+use super::Job;
+use super::bin_counts::Count;
+use crate::device::columns::Pairs;
+use crate::device::ordering::{Key, KeyFormat, Limb, Ordering, Value, precedes};
+use crate::device::tiling;
+use crate::team::{self, Arrangement, Exchange, Tile, differ, masks, swap_if};
+use cubecl::prelude::*;
+use serde::{Deserialize, Serialize};
+use warpsmith_runtime::kernel::instructions::{
+    ballot, lanes_below, shuffle, shuffle_xor, sync_warp,
+};
+use warpsmith_runtime::kernel::{lane, lanes};
+use warpsmith_runtime::tuning::{Config, Problem};
+use warpsmith_runtime::{Capabilities, ElementType, Result};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct NetworkConfig {
+    threads_per_block: u32,
+    items_per_thread: u32,
+}
+
+impl Config for NetworkConfig {
+    const KERNEL: &str = "radix_sort_network";
+
+    fn generic(device: &Capabilities, problem: &Problem) -> Self {
+        let sized = |warps| Self { threads_per_block: warps * device.lanes, items_per_thread: 8 };
+        Some(sized(4)).filter(|config| config.check(device, problem).is_ok()).unwrap_or(sized(1))
+    }
+
+    fn candidates(device: &Capabilities, _: &Problem) -> Vec<Self> {
+        let with_items = |warps: u32| {
+            let threads_per_block = warps * device.lanes;
+            [4, 8, 16].map(|items_per_thread| Self { threads_per_block, items_per_thread })
+        };
+        [2, 4, 8].into_iter().flat_map(with_items).collect()
+    }
+
+    fn check(&self, device: &Capabilities, problem: &Problem) -> Result<(), String> {
+        tiling::check_block(self.threads_per_block, device)?;
+        if ![2, 4, 8, 16].contains(&self.items_per_thread) {
+            return Err("items_per_thread is 2, 4, 8 or 16".into());
+        }
+        let pair = problem.element.size() + problem.second.map_or(0, ElementType::size);
+        // An exchange pads its items by up to a quarter.
+        let per_thread = self.items_per_thread as usize * (pair + 2) * 5 / 4 + 16;
+        tiling::check_shared(self.threads_per_block as usize * per_thread, device)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Spec {
+    pub format: KeyFormat,
+    /// Of a whole warp.
+    tile: Tile,
+}
+
+impl Spec {
+    pub fn new(job: &Job) -> Result<Self> {
+        let config: NetworkConfig = job.device.config(job.problem)?;
+        let lanes = job.device.capabilities().lanes;
+        let tile = Tile::of_warps(config.threads_per_block, lanes, config.items_per_thread);
+        Ok(Self { format: job.format, tile })
+    }
+
+    pub fn threads(self) -> u32 {
+        self.tile.threads
+    }
+
+    /// The longest segment that it sorts.
+    pub fn longest(self) -> u32 {
+        self.tile.size()
+    }
+
+    /// If not, each key is made again from its ordinal.
+    fn tracks_origins(self) -> bool {
+        self.format.tracks_origins() || self.format.is_wide()
+    }
+
+    fn tile_if(self, is_needed: bool) -> Tile {
+        if is_needed { self.tile } else { Tile::of_block(1, 1) }
+    }
+}
+
+/// Sorts each lane's `len` pairs from `start` on, or copies them if they are a gap. For a whole warp.
+#[cube]
+pub(super) fn sort_segments(
+    source: &Pairs,
+    target: &mut Pairs,
+    ordering: &Ordering,
+    start: Count,
+    len: u32,
+    is_gap: bool,
+    #[comptime] spec: Spec,
+) {
+    let lanes = lanes();
+    let width = team_width(len, spec);
+    let mut seat = 0u32;
+    let mut seats = 0u32;
+    #[unroll]
+    for level in 0..comptime!(lanes.ilog2() + 1) {
+        let each = comptime!(lanes >> level);
+        let those = ballot(width == each);
+        seat = select(width == each, seats + u32::count_ones(those & lanes_below()) * each, seat);
+        seats += u32::count_ones(those) * each;
+    }
+
+    let mut owners = Shared::<[u32]>::new_slice(comptime!(spec.threads() as usize));
+    let mut staged = Staged::new(spec);
+    for first_seat in range_stepped(0u32, seats, lanes) {
+        // The lane that has a segment tells the first of its team, which tells the others.
+        owners[UNIT_POS_X as usize] = lanes;
+        sync_warp();
+        if (width != 0) & (seat - first_seat < lanes) {
+            owners[(UNIT_POS_X - lane() + seat - first_seat) as usize] = lane();
+        }
+        sync_warp();
+        let told = owners[UNIT_POS_X as usize];
+        let head = 31 - u32::leading_zeros(ballot(told != lanes) & (lanes_below() * 2 + 1));
+        let owner = shuffle::<u32>(told, head);
+        let team = Team {
+            start: shuffle::<Count>(start, owner),
+            first: head * spec.tile.items,
+            len: shuffle::<u32>(len, owner),
+            is_gap: (ballot(is_gap) >> owner) & 1 != 0,
+        };
+
+        let places = staged.load(source, &team);
+        let mut tickets = staged.tickets(&team, ordering);
+        tickets.sort(team_width(team.len, spec));
+        staged.deliver(target, &tickets, &team, &places, ordering);
+    }
+}
+
+#[cube]
+fn team_width(len: u32, #[comptime] spec: Spec) -> u32 {
+    let needed = (len + comptime!(spec.tile.items - 1)) / spec.tile.items;
+    select(needed < 2, needed, 2u32 << (31 - u32::leading_zeros((needed - 1) | 1)))
+}
+
+/// The segment that a lane helps to sort in this round.
+#[derive(CubeType)]
+struct Team {
+    start: Count,
+    /// Its place in the warp's tile.
+    first: u32,
+    len: u32,
+    is_gap: bool,
+}
+
+/// Where a lane's striped items of the tile are in the buffers.
+#[derive(CubeType)]
+struct Places {
+    indices: Array<Count>,
+    /// A bit for each that exists.
+    present: u32,
+}
+
+/// The warp's tile in shared memory.
+#[derive(CubeType)]
+struct Staged {
+    keys: Exchange<Key>,
+    values: Exchange<Value>,
+    /// For each place of the sorted tile, where its pair is.
+    origins: Exchange<u16>,
+    #[cube(comptime)]
+    spec: Spec,
+}
+
+#[cube]
+impl Staged {
+    fn new(#[comptime] spec: Spec) -> Staged {
+        Staged {
+            keys: Exchange::<Key>::new(spec.tile),
+            values: Exchange::<Value>::new(comptime!(spec.tile_if(spec.format.has_values()))),
+            origins: Exchange::<u16>::new(comptime!(spec.tile_if(spec.tracks_origins()))),
+            spec,
+        }
+    }
+
+    fn load(&mut self, source: &Pairs, team: &Team) -> Places {
+        let (tile, format) = comptime!((self.spec.tile, self.spec.format));
+        let items = comptime!(tile.items as usize);
+        let mut keys = Array::<Key>::new(items);
+        let mut values = Array::<Value>::new(items);
+        let mut indices = Array::<Count>::new(items);
+        let mut present = 0u32;
+        let extent = team.first << 16 | team.len;
+        #[unroll]
+        for item in 0..tile.items {
+            let place = team::place(item, Arrangement::Striped, tile);
+            let start = shuffle::<Count>(team.start, place / tile.items);
+            let extent = shuffle::<u32>(extent, place / tile.items);
+            let within = place - (extent >> 16);
+            indices[item as usize] = start + Count::cast_from(within);
+            if within < extent & 0xffff {
+                present |= comptime!(1u32 << item);
+                keys[item as usize] = source.keys[usize::cast_from(indices[item as usize])];
+                if comptime!(format.has_values()) {
+                    values[item as usize] =
+                        source.value(usize::cast_from(start), within as usize, format);
+                }
+            }
+        }
+        self.keys.write(&keys, Arrangement::Striped);
+        if comptime!(format.has_values()) {
+            self.values.write(&values, Arrangement::Striped);
+        }
+        sync_warp();
+        Places { indices, present }
+    }
+
+    /// Places past the segment's end get the last ticket, and all those of a gap the same.
+    fn tickets(&self, team: &Team, ordering: &Ordering) -> Tickets {
+        let spec = self.spec;
+        let items = comptime!(spec.tile.items as usize);
+        let mut keys = Array::<Key>::new(items);
+        self.keys.read(&mut keys, Arrangement::Blocked);
+        let mut tickets = Tickets::new(spec);
+        #[unroll]
+        for item in 0..spec.tile.items {
+            let (key, place) =
+                (keys[item as usize], team::place(item, Arrangement::Blocked, spec.tile));
+            let counts = (place < team.first + team.len) & !team.is_gap;
+            let ordinal = ordering.ordinal(key, spec.format);
+            tickets.ordinals[item as usize] = select(counts, ordinal, Limb::max_value());
+            tickets.origins[item as usize] = place;
+            if comptime!(spec.format.is_wide()) {
+                let upper = ordering.upper_half(key);
+                tickets.uppers[item as usize] = select(counts, upper, Limb::max_value());
+            }
+        }
+        tickets
+    }
+
+    fn deliver(
+        &mut self,
+        target: &mut Pairs,
+        tickets: &Tickets,
+        team: &Team,
+        places: &Places,
+        ordering: &Ordering,
+    ) {
+        let spec = self.spec;
+        let items = comptime!(spec.tile.items as usize);
+        if comptime!(spec.tracks_origins()) {
+            let mut origins = Array::<u16>::new(items);
+            #[unroll]
+            for item in 0..items {
+                origins[item] = tickets.origins[item] as u16;
+            }
+            self.origins.write(&origins, Arrangement::Blocked);
+        } else if !team.is_gap {
+            let mut keys = Array::<Key>::new(items);
+            #[unroll]
+            for item in 0..items {
+                keys[item] = ordering.key_of(tickets.ordinals[item], spec.format);
+            }
+            self.keys.write(&keys, Arrangement::Blocked);
+        }
+        sync_warp();
+        #[unroll]
+        for item in 0..spec.tile.items {
+            if places.present & comptime!(1u32 << item) != 0 {
+                let mut origin = team::place(item, Arrangement::Striped, spec.tile);
+                if comptime!(spec.tracks_origins()) {
+                    origin = self.origins.get(origin) as u32;
+                }
+                let mut value = Value::cast_from(0u32);
+                if comptime!(spec.format.has_values()) {
+                    value = self.values.get(origin);
+                }
+                let index = usize::cast_from(places.indices[item as usize]);
+                target.deliver(index, self.keys.get(origin), value, spec.format);
+            }
+        }
+    }
+}
+
+/// What the network compares of a lane's blocked items. The compiler drops the parts not in use.
+#[derive(CubeType)]
+struct Tickets {
+    uppers: Array<Limb>,
+    ordinals: Array<Limb>,
+    origins: Array<u32>,
+    #[cube(comptime)]
+    spec: Spec,
+}
+
+#[cube]
+impl Tickets {
+    fn new(#[comptime] spec: Spec) -> Tickets {
+        let items = comptime!(spec.tile.items as usize);
+        Tickets {
+            uppers: Array::<Limb>::new(items),
+            ordinals: Array::<Limb>::new(items),
+            origins: Array::<u32>::new(items),
+            spec,
+        }
+    }
+
+    /// A team that is done sits out the steps across lanes. Those within them change nothing for it.
+    fn sort(&mut self, width: u32) {
+        let items = self.spec.tile.items;
+        #[unroll]
+        for step in 0..comptime!(masks(items).len()) {
+            self.order_within(comptime!(masks(items)[step] as usize));
+        }
+        let widest = shuffle::<u32>(width, 0u32);
+        let mut merged = 1u32;
+        while merged < widest {
+            self.order_across(2 * merged - 1, merged, merged < width, true);
+            let mut distance = merged / 2;
+            while distance != 0 {
+                self.order_across(distance, distance, merged < width, false);
+                distance /= 2;
+            }
+            #[unroll]
+            for halving in 1..comptime!(items.ilog2() + 1) {
+                self.order_within(comptime!((items >> halving) as usize));
+            }
+            merged *= 2;
+        }
+    }
+
+    /// Orders each two items whose numbers differ in the bits of `mask`.
+    fn order_within(&mut self, #[comptime] mask: usize) {
+        let spec = self.spec;
+        #[unroll]
+        for lower in 0..comptime!(spec.tile.items as usize) {
+            let upper = comptime!(lower ^ mask);
+            if comptime!(lower < upper) {
+                let swaps = goes_before(&*self, upper, &*self, lower, spec);
+                swap_if::<Limb>(&mut self.ordinals, swaps, lower, upper);
+                if comptime!(spec.tracks_origins()) {
+                    swap_if::<u32>(&mut self.origins, swaps, lower, upper);
+                }
+                if comptime!(spec.format.is_wide()) {
+                    swap_if::<Limb>(&mut self.uppers, swaps, lower, upper);
+                }
+            }
+        }
+    }
+
+    /// Orders each item with one of the lane that differs in the bits of `mask`, the highest of
+    /// which is `top_bit`.
+    fn order_across(
+        &mut self,
+        mask: u32,
+        top_bit: u32,
+        takes_part: bool,
+        #[comptime] mirrored: bool,
+    ) {
+        let spec = self.spec;
+        let items = comptime!(spec.tile.items as usize);
+        let mut others = Tickets::new(spec);
+        #[unroll]
+        for item in 0..items {
+            let given = comptime!(if mirrored { items - 1 - item } else { item });
+            others.ordinals[item] = shuffle_xor::<Limb>(self.ordinals[given], mask);
+            if comptime!(spec.tracks_origins()) {
+                others.origins[item] = shuffle_xor::<u32>(self.origins[given], mask);
+            }
+            if comptime!(spec.format.is_wide()) {
+                others.uppers[item] = shuffle_xor::<Limb>(self.uppers[given], mask);
+            }
+        }
+        #[unroll]
+        for item in 0..items {
+            let is_less = goes_before(&others, item, &*self, item, spec);
+            let takes = takes_part & differ(is_less, lane() & top_bit != 0);
+            self.ordinals[item] = select(takes, others.ordinals[item], self.ordinals[item]);
+            if comptime!(spec.tracks_origins()) {
+                self.origins[item] = select(takes, others.origins[item], self.origins[item]);
+            }
+            if comptime!(spec.format.is_wide()) {
+                self.uppers[item] = select(takes, others.uppers[item], self.uppers[item]);
+            }
+        }
+    }
+}
+
+#[cube]
+fn goes_before(
+    first: &Tickets,
+    #[comptime] one: usize,
+    second: &Tickets,
+    #[comptime] other: usize,
+    #[comptime] spec: Spec,
+) -> bool {
+    let (ours, theirs) = (first.ordinals[one], second.ordinals[other]);
+    let before = if comptime!(spec.tracks_origins()) {
+        precedes(ours, first.origins[one], theirs, second.origins[other], spec.format)
+    } else {
+        ours < theirs
+    };
+    if comptime!(spec.format.is_wide()) {
+        let (ours, theirs) = (first.uppers[one], second.uppers[other]);
+        select(before, ours <= theirs, ours < theirs)
+    } else {
+        before
+    }
+}

@@ -1,0 +1,224 @@
+//! The first keys of a sort, without the sort: the calls, and the choice among their methods.
+//!
+//! - [`descent`]: a block for each row or segment, for a small `k`. It reads the keys about once.
+//! - [`narrowing`] and [`split`]: all blocks on one long row, for any `k`.
+//! - [`by_groups`]: those two, on only a share of the keys.
+//! - [`by_sorting`]: all else.
+
+mod bucket;
+mod by_groups;
+mod by_sorting;
+mod descent;
+mod narrowing;
+mod partial_sort;
+mod results;
+mod split;
+mod summaries;
+
+pub use partial_sort::PartialSort;
+
+use super::arguments::{check_index_type, count_rows};
+use super::columns::Columns;
+use super::ordering::{FloatOrder, KeyFormat, KeyMask, Order, Payload, check_key_type};
+use super::{RadixSort, Segments};
+use crate::fused::{Expression, InPlace, check_apart};
+use warpsmith_runtime::tuning::Problem;
+use warpsmith_runtime::{Buffer, Device, Element, RawBuffer, Result, require};
+
+/// The `k` greatest or least keys of a buffer, or of each of its rows or segments, and their indices
+/// there.
+///
+/// They are the first `k` of a stable sort: a NaN is the greatest key, and of equal keys the earlier
+/// win. Each output has `k` items for each row or segment, and overlaps no other buffer. Where a
+/// segment or a count on the device leaves fewer than `k` keys, the other places get the key that
+/// sorts last and the greatest index there is.
+///
+/// ```
+/// use warpsmith_primitives::TopK;
+///
+/// let device = warpsmith_runtime::Device::new()?;
+/// let scores = device.upload(&[0.1f32, 0.7, 0.2, 0.5, 0.1, 0.5])?;
+/// let (best, experts) = (device.alloc::<f32>(4)?, device.alloc::<u32>(4)?);
+/// TopK::greatest(2).row_len(3).run(&device, &scores, &best, &experts)?;
+/// assert_eq!(device.download(&best)?, [0.7, 0.2, 0.5, 0.5]);
+/// assert_eq!(device.download(&experts)?, [1, 2, 0, 2]);
+/// # Ok::<(), warpsmith_runtime::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct TopK<'a> {
+    k: usize,
+    order: Order,
+    is_sorted: bool,
+    row_len: Option<usize>,
+    segments: Option<&'a Segments>,
+}
+
+impl<'a> TopK<'a> {
+    /// The first `k` keys in that order.
+    pub fn new(k: usize, order: Order) -> Self {
+        Self { k, order, is_sorted: true, row_len: None, segments: None }
+    }
+
+    /// The `k` greatest keys, greatest first.
+    pub fn greatest(k: usize) -> Self {
+        Self::new(k, Order::Descending)
+    }
+
+    /// The `k` least keys, least first.
+    pub fn least(k: usize) -> Self {
+        Self::new(k, Order::Ascending)
+    }
+
+    /// The same keys in any order, which for a large `k` saves sorting them.
+    pub fn unordered(self) -> Self {
+        Self { is_sorted: false, ..self }
+    }
+
+    /// Takes `k` of each `len` items.
+    pub fn row_len(self, len: usize) -> Self {
+        Self { row_len: Some(len), ..self }
+    }
+
+    /// Takes `k` of each segment.
+    pub fn segments(self, segments: &'a Segments) -> Self {
+        Self { segments: Some(segments), ..self }
+    }
+
+    /// Queues finding the keys and their indices, which are `u32` or `u64`.
+    pub fn run<K: Element, Index: Element>(
+        &self,
+        device: &Device,
+        keys: &Buffer<K>,
+        best: &Buffer<K>,
+        indices: &Buffer<Index>,
+    ) -> Result {
+        self.launch(device, keys, best, Some(indices))
+    }
+
+    /// Queues finding only the keys.
+    pub fn keys<K: Element>(&self, device: &Device, keys: &Buffer<K>, best: &Buffer<K>) -> Result {
+        self.launch(device, keys, best, None)
+    }
+
+    fn launch(
+        &self,
+        device: &Device,
+        keys: &RawBuffer,
+        best: &RawBuffer,
+        indices: Option<&RawBuffer>,
+    ) -> Result {
+        let (k, (row_len, segments)) = (self.k, Segments::or_rows(self.segments, self.row_len)?);
+        let rows = segments.map_or(count_rows(keys.extent(), row_len), |own| Ok(own.count()))?;
+        let longest = row_len.unwrap_or(keys.len());
+        require!(k <= longest || segments.is_some(), "there are no {k} best of {longest} keys");
+        indices.map(|indices| check_index_type(indices.element(), longest)).transpose()?;
+        let mut arrays = vec![Expression::reading(keys)];
+        for output in [Some(best), indices].into_iter().flatten() {
+            let written = Expression::writing(output);
+            segments.map(|own| own.checked(device, &written)).transpose()?;
+            let room = output.len();
+            let fits = rows.checked_mul(k) == Some(room);
+            require!(fits, "an output needs {k} items for each of {rows} rows, but has {room}");
+            arrays.push(written);
+        }
+        check_apart(device, &Vec::from_iter(&arrays), InPlace::Refused)?;
+        let job = Job {
+            k,
+            is_sorted: self.is_sorted,
+            rows,
+            longest,
+            segments,
+            ..Job::new(device, keys, best, indices, self.order)?
+        };
+        if best.is_empty() {
+            return Ok(());
+        }
+        let key = (job.format, job.problem, k.ilog2(), rows == 1);
+        device.compile_together(key, |device| Job { device, ..job }.select())
+    }
+}
+
+/// One checked call.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    device: &'a Device,
+    keys: &'a RawBuffer,
+    /// The keys, and any indices as their values.
+    target: Columns<'a>,
+    format: KeyFormat,
+    order: Order,
+    problem: Problem,
+    k: usize,
+    is_sorted: bool,
+    rows: usize,
+    /// The length of each row, or the most that a segment can have.
+    longest: usize,
+    segments: Option<&'a Segments>,
+}
+
+impl<'a> Job<'a> {
+    /// All of one row, sorted.
+    fn new(
+        device: &'a Device,
+        keys: &'a RawBuffer,
+        best: &'a RawBuffer,
+        indices: Option<&'a RawBuffer>,
+        order: Order,
+    ) -> Result<Self> {
+        let (element, len) = (keys.element(), keys.len());
+        check_key_type(element)?;
+        let payload = indices.map_or(Payload::None, |own| Payload::Values(own.element()));
+        Ok(Self {
+            device,
+            keys,
+            target: Columns { keys: best, values: indices.unwrap_or(best) },
+            format: KeyFormat::new(element, FloatOrder::Numeric, payload, true),
+            order,
+            problem: Problem::new(element, None, len),
+            k: len,
+            is_sorted: true,
+            rows: 1,
+            longest: len,
+            segments: None,
+        })
+    }
+
+    fn mask(&self) -> KeyMask {
+        KeyMask::new(self.keys.element(), self.order, 0..8 * self.format.key_size() as u32)
+    }
+
+    fn sort(&self) -> RadixSort<'static> {
+        RadixSort::new().order(self.order)
+    }
+
+    fn select(&self) -> Result {
+        if let Some(shape) = descent::Shape::of(self) {
+            return descent::launch(self, shape);
+        }
+        if !self.is_worth_narrowing() {
+            return by_sorting::launch(self);
+        }
+        match by_groups::group_bits(self) {
+            Some(group_bits) => by_groups::launch(self, group_bits),
+            None => narrowing::split_at(self, self.k - 1, false),
+        }?;
+        self.sort_results()
+    }
+
+    /// Whether selecting and then sorting `k` keys is less work than sorting all.
+    fn is_worth_narrowing(&self) -> bool {
+        narrowing::suits(self) && (!self.is_sorted || self.k <= self.longest / 3 * 2)
+    }
+
+    /// For results in which equal keys are in the order of their indices.
+    fn sort_results(&self) -> Result {
+        if !self.is_sorted {
+            return Ok(());
+        }
+        let len = self.rows * self.k;
+        let [keys, values] = [self.target.keys, self.target.values]
+            .map(|output| output.reinterpret(output.element())?.slice(..len));
+        let results = Columns { keys: &keys?, values: &values? };
+        self.sort().row_len(self.k).run(self.device, results, results, self.format.payload)
+    }
+}
