@@ -60,6 +60,9 @@ impl Runner<'_> {
             }
         }
         for (variant, (row, _)) in self.variants.iter().zip(&mut outcomes) {
+            if let (Some(target), Some(peer), Some(_)) = (planned.target, &row.peer, row.must) {
+                [row.must, row.goal] = target.beside(peer.time_us).map(Some);
+            }
             if row.status.is_failure() {
                 let config = Some(row.config_text()).filter(|text| !text.is_empty());
                 let config = config.map_or(String::new(), |text| format!(", config {text}"));

@@ -5,15 +5,16 @@
 use cubecl::prelude::*;
 use warpsmith_runtime::ElementType;
 use warpsmith_runtime::kernel::has_ptx;
+use warpsmith_runtime::kernel::words::size_of_type;
 
-/// Mesa splits logic with a wide constant into halves, which it cannot [join] with 16 lanes. So
+/// Mesa splits 64-bit logic with a constant into halves, which it cannot [join] with 16 lanes. So
 /// without PTX, a zero that no compiler knows is added.
 ///
 /// [join]: warpsmith_runtime::kernel::words::join
 #[cube]
-fn constant<W: Int>(#[comptime] bits: u64) -> W {
-    let is_native = has_ptx(0u32);
-    if comptime!(is_native || bits <= u32::MAX as u64) {
+pub(crate) fn constant<W: Int>(#[comptime] bits: u64) -> W {
+    let (is_native, size) = (has_ptx(0u32), size_of_type::<W>());
+    if comptime!(is_native || size <= 4) {
         W::cast_from(bits)
     } else {
         W::cast_from(bits) + W::cast_from(CUBE_COUNT_X == 0)

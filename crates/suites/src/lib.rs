@@ -15,6 +15,7 @@ mod segmenting;
 mod sorting;
 mod spans;
 mod stages;
+mod top_k_peer;
 
 pub use peers::Peers;
 

@@ -55,7 +55,8 @@ fn in_full(description: &Description) -> String {
     lines.extend(description.targets.iter().map(|target| {
         let (group, sweep, must, goal) =
             (target.group.name, target.sweep, target.must, target.goal);
-        format!("scoreboard, {group}: {sweep} (must {must}, goal {goal})")
+        let baseline = target.baseline_us.map_or(String::new(), |us| format!(", against {us} µs"));
+        format!("scoreboard, {group}: {sweep} (must {must}, goal {goal}{baseline})")
     }));
     lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
 }

@@ -78,6 +78,18 @@ pub struct Target {
     pub must: f64,
     /// What is aimed at.
     pub goal: f64,
+    /// The time that the two ratios are to, if not the peer's; see [`Description::against`].
+    pub baseline_us: Option<f64>,
+}
+
+impl Target {
+    /// The must and the goal as ratios to a peer that took so long. Losing to it is never enough.
+    pub(crate) fn beside(&self, peer_us: f64) -> [f64; 2] {
+        [self.must, self.goal].map(|ratio| match self.baseline_us {
+            Some(baseline_us) => ((100.0 * ratio * peer_us / baseline_us).ceil() / 100.0).max(1.0),
+            None => ratio,
+        })
+    }
 }
 
 /// Some axes, by name, and the values that each takes.
@@ -121,7 +133,14 @@ impl Description {
 
     /// Adds a [`Target`].
     pub fn scoreboard(mut self, group: Group, sweep: &'static str, must: f64, goal: f64) -> Self {
-        self.targets.push(Target { group, sweep, must, goal });
+        self.targets.push(Target { group, sweep, must, goal, baseline_us: None });
+        self
+    }
+
+    /// Holds the last [`Target`] to ratios of a fixed time, such as that of the call that users
+    /// ordinarily make, where the peer is the best of several.
+    pub fn against(mut self, baseline_us: f64) -> Self {
+        self.targets.last_mut().into_iter().for_each(|last| last.baseline_us = Some(baseline_us));
         self
     }
 
@@ -200,5 +219,22 @@ impl Port {
 impl std::fmt::Display for Port {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if self.optional { write!(out, "[{}]", self.name) } else { out.write_str(self.name) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_baseline_fixes_our_time_and_forbids_losing() {
+        let plain =
+            Description::new("op", "").scoreboard(Group { name: "all", goal: 1.0 }, "", 4.0, 8.0);
+        assert_eq!(plain.targets[0].beside(50.0), [4.0, 8.0]);
+        let target = &plain.against(100.0).targets[0];
+        assert_eq!(
+            [200.0, 50.0, 20.0].map(|peer| target.beside(peer)),
+            [[8.0, 16.0], [2.0, 4.0], [1.0, 1.6]]
+        );
     }
 }

@@ -5,12 +5,14 @@
 
 use crate::device::columns::{Pairs, PairsExpand};
 pub(super) use crate::device::tiling::{Key, Value};
-use crate::ordinal::{float_bits_in_order, float_in_order, float_of_ordinal, is_nan, sign_bit};
+use crate::ordinal::{
+    constant, float_bits_in_order, float_in_order, float_of_ordinal, is_nan, sign_bit,
+};
 use cubecl::prelude::*;
 use std::ops::Range;
 use warpsmith_runtime::kernel::words::{from_words, join, to_words};
 use warpsmith_runtime::kernel::{Bits, Literal, Slot};
-use warpsmith_runtime::launch::{Argument, Arguments};
+use warpsmith_runtime::launch::{Argument, Arguments, Specialization};
 use warpsmith_runtime::{ElementType, Result, parameter_struct, require};
 
 /// The direction of a sort. Equal keys keep their order in both.
@@ -126,6 +128,23 @@ impl KeyFormat {
     }
 }
 
+/// The specialisation of a kernel that needs only a format and a block size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct KeyBlock {
+    pub format: KeyFormat,
+    pub threads: u32,
+}
+
+impl Specialization for KeyBlock {
+    fn threads_per_block(&self) -> u32 {
+        self.threads
+    }
+
+    fn bind_types(&self, scope: &Scope) {
+        self.format.bind_types(scope);
+    }
+}
+
 /// The argument for an [`Ordering`].
 #[derive(Clone, Copy)]
 pub(super) struct KeyMask {
@@ -205,7 +224,7 @@ impl Ordering {
     /// The eight bits of every ordinal that start at bit `shift`.
     pub fn digit(&self, shift: u32, #[comptime] format: KeyFormat) -> Window {
         let window = self.window(shift, format);
-        Window { shift, flipped: window.flipped, kept: window.kept & Limb::from_int(255) }
+        Window { shift, flipped: window.flipped, kept: window.kept & constant::<Limb>(255u64) }
     }
 
     fn mask(&self, #[comptime] index: usize) -> Limb {

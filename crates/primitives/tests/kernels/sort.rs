@@ -73,6 +73,11 @@ fn every_row_length_sorts() {
     }
 }
 
+#[test]
+fn rows_of_64_bit_keys_sort_in_a_block() {
+    check(&device(), RadixSort::new(), &random::<u64>(3 * 900), 900, |&key| key, "u64");
+}
+
 /// These steer the plan: skipped digits, odd and even passes, finishing in tiles, and guessing wrong.
 #[test]
 fn every_distribution_sorts() {

@@ -194,6 +194,7 @@ impl Suite for MergeSort {
                 .way(format!("DeviceMergeSort::{method}"), &["SORTS"]);
             buffers.iter().fold(cub, |cub, [input, _, target]| cub.input(input).output(target))
         };
+        let cub = cub.refused_if(run_len.is_some(), "CUB cannot leave out its sort of each tile");
         let peer = self.0.of(cub, &[&inputs[0]]);
 
         let descending = order.descending;

@@ -113,10 +113,15 @@ impl Suite for SegmentedRadixSort {
             &format!("{HUGE} length=2^40"),
         ])
         .scoreboard(IRREGULAR, "n=2^26 length=32", 2.0, 4.0)
+        .against(1003.0)
         .scoreboard(IRREGULAR, "n=2^26 length=256", 15.0, 50.0)
+        .against(20018.0)
         .scoreboard(IRREGULAR, "n=2^26 length=4096", 1.2, 2.5)
+        .against(1449.0)
         .scoreboard(IRREGULAR, "n=2^26 length=2^17", 1.1, 2.0)
+        .against(2856.0)
         .scoreboard(IRREGULAR, "n=2^26 length=2^23", 10.0, 25.0)
+        .against(36148.0)
         .scoreboard(IRREGULAR, "n=2^26 length=100 lengths=power_law", 2.0, 10.0)
     }
 

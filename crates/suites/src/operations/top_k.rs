@@ -7,19 +7,16 @@ use crate::items::{Items, index_axis, portion, portion_axis, rows_axis};
 use crate::reference::{Best, Promise};
 use crate::segmenting::Grouping;
 use crate::sorting::{KEYS, SKEWED, Sorting, order_axis};
-use crate::spans::{SPAN_SHAPES, Spans};
+use crate::spans::Spans;
+use crate::top_k_peer::cub_call;
 use std::cell::LazyCell;
 use std::rc::Rc;
 use warpsmith::{Device, ElementType, RawBuffer, Result, require};
 use warpsmith_harness::{Axis, Case, CaseSet, Description, Setup, Suite, Trial, Work};
-use warpsmith_peers::cub::{Call, Operand, Shim};
 
 pub(crate) struct TopK(pub Peers);
 pub(crate) struct SegmentedTopK(pub Peers);
 pub(crate) struct PartialSortCopy(pub Peers);
-
-/// Up to here the peer need not sort its results, though we sort ours.
-const UNSORTED_PEER: usize = 1024;
 
 fn described(name: &'static str, summary: &'static str) -> Description {
     let mut order = order_axis();
@@ -59,9 +56,13 @@ impl Suite for TopK {
                 &format!("{HUGE} k=100,1M distribution=sorted"),
             ])
             .scoreboard(SMALL, "n=128256", 1.3, 2.5)
+            .against(24.0)
             .scoreboard(IRREGULAR, "n=2^26", 1.4, 2.0)
+            .against(220.0)
             .scoreboard(IRREGULAR, "n=128256 rows=64 type=f32 k=50", 1.5, 5.0)
+            .against(174.0)
             .scoreboard(IRREGULAR, "n=256 rows=2^16 type=f32 k=8", 1.5, 5.0)
+            .against(785.0)
     }
 
     fn prepare(&self, case: &Case, setup: &mut Setup) -> Result<Trial> {
@@ -75,19 +76,16 @@ impl Suite for TopK {
 impl Suite for SegmentedTopK {
     fn describe(&self) -> Description {
         described("segmented_topk", "As topk, for each segment that the offsets bound")
-            .axes(Spans::axes("512"))
+            .axes(Spans::axes("500"))
             .input("offsets")
             .alias("segmented_topk_air", "sorted=no")
             .cases(CaseSet::Quick, "n=2^16 k=10 lengths=power_law")
-            .cases(CaseSet::Bench, "n=2^26 k=10 length=32,512,2^14,2^20 lengths=uniform")
+            .cases(CaseSet::Bench, "n=2^26 k=10 length=30,500,2^14,2^20 lengths=uniform")
             .cases(CaseSet::Bench, "n=2^16,2^20,2^26 k=10,half lengths=uniform")
             .cases(CaseSet::Bench, "n=2^26 k=10 type=f16,f32,u64 lengths=uniform,power_law")
             .cases(CaseSet::Tune, format!("{TUNED_SIZES} k=10 lengths=uniform"))
             .verify([edge_sizes() + " k=3 length=70 lengths=power_law"])
-            .verify([format!(
-                "{} k=2 distribution=few_values",
-                SPAN_SHAPES[1].replace("=1,5,", "=30,")
-            )])
+            .verify(["n=2^16+77 length=30,300,2^14 lengths=uniform,power_law k=2 distribution=few_values"])
             .verify(["n=2^16+77 length=2^13 lengths=power_law k=0,100,3000 sorted=yes,no"])
             .verify_pairwise(
                 "n=9001 k=20 length=40 lengths=power_law distribution=extremes",
@@ -174,72 +172,4 @@ fn prepare(
     };
     let promise = if is_sorted { Promise::Sorted } else { Promise::Unordered };
     Ok(Trial::new(work, call, move || best.expected(promise)).peer(peer))
-}
-
-fn cub_call(
-    items: &Items,
-    sorting: &Sorting,
-    k: usize,
-    is_sorted: bool,
-    values: &RawBuffer,
-    indices: Option<&RawBuffer>,
-) -> Call {
-    let (len, rows) = (items.len(), values.len() / k.max(1));
-    let index_type = indices.map_or(ElementType::U32, RawBuffer::element);
-    let index_len = if indices.is_some() { len } else { 0 };
-    let parts = LazyCell::new({
-        let (items, grouping) = (items.clone(), sorting.grouping.clone());
-        move || grouping.parts(&items)
-    });
-    let place = move |index| index - parts.bound(parts.bounds_below(index + 1) - 1).unwrap_or(0);
-    let call = Call::new(Shim::TOP_K, len);
-    let offsets = sorting.cub_offsets(items, &call);
-    let mut call = call
-        .refused_if(values.is_empty(), "there is nothing for CUB to find")
-        .refused_if(sorting.has_gaps(len), "the segments do not cover the items")
-        .flag("PAIRS", indices.is_some())
-        .input(offsets)
-        .input(&items.input.buffer)
-        .input(Operand::counts(index_type, index_len, place))
-        .output(values)
-        .output(indices.map_or(Operand::spare(index_type, 0), Operand::from))
-        .output(Operand::spare(items.element(), len))
-        .output(Operand::spare(index_type, index_len))
-        .number(k as u64)
-        .number(rows as u64);
-    let what = if indices.is_some() { "Pairs" } else { "Keys" };
-    let (extreme, direction) =
-        if sorting.order.descending { ("Max", "Descending") } else { ("Min", "") };
-    let (sort, must_sort) = (format!("Sort{what}{direction}"), is_sorted && k > UNSORTED_PEER);
-    let has_offsets = sorting.offsets().is_some();
-    if !has_offsets && rows <= 64 {
-        let then = format!("SORTS={sort}");
-        let then = [then.as_str()];
-        call = call.way(format!("DeviceTopK::{extreme}{what}"), &then[..usize::from(must_sort)]);
-    }
-    if rows == 1 && !has_offsets {
-        return if must_sort {
-            call.way(format!("DeviceRadixSort::{sort}"), &["SLICES=1"])
-        } else {
-            call
-        };
-    }
-    let longest = sorting.offsets().map_or(items.n, |offsets| {
-        let lengths = (0..rows).map(|row| offsets.host.bits(row + 1) - offsets.host.bits(row));
-        (lengths.max().unwrap_or(0) as usize).next_power_of_two()
-    });
-    // The batched call takes only what a block holds, and is compiled for that bound.
-    if !must_sort && longest <= 1 << 14 {
-        let macros = [
-            format!("LONGEST={longest}"),
-            format!("TAKEN={k}"),
-            format!("ROWS={}", u8::from(!has_offsets)),
-        ];
-        call = call.way(
-            format!("DeviceBatchedTopK::{extreme}{what}"),
-            &macros.each_ref().map(String::as_str),
-        );
-    }
-    call.way(format!("DeviceSegmentedRadixSort::{sort}"), &["SLICES=2"])
-        .way(format!("DeviceSegmentedSort::{sort}"), &["SLICES=3"])
 }

@@ -8,7 +8,7 @@ use super::plan::{self, Slots};
 use super::{Job, in_tiles};
 use crate::block::{BINS, Layout};
 use crate::device::columns::Columns;
-use crate::device::ordering::{KeyFormat, Payload};
+use crate::device::ordering::{KeyBlock, KeyFormat, Payload};
 use crate::device::tiling::threads_of;
 use warpsmith_runtime::kernel::Extent;
 use warpsmith_runtime::{ElementType, RawBuffer, Result, Scratch};
@@ -205,7 +205,7 @@ impl<'a> Passes<'a> {
     fn find_bounds(&self, bounds: &RawBuffer, tile_len: u32) -> Result {
         let Job { device, mask, format, .. } = *self.job;
         let capabilities = device.capabilities();
-        let spec = plan::BoundsSpec { format: format.bare(), threads: threads_of(8, capabilities) };
+        let spec = KeyBlock { format: format.bare(), threads: threads_of(8, capabilities) };
         let blocks = bounds.len().div_ceil(8).min(8 * capabilities.multiprocessors as usize);
         let arguments = (self.output().keys, bounds, &self.plan, self.length(), mask, tile_len);
         // SAFETY: probes stay below the length, and `bounds` has room for the shortest stride.

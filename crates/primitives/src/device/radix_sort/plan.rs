@@ -21,7 +21,7 @@
 use super::bin_counts::{Count, bind_count};
 use super::pieces::Pieces;
 use crate::block::BINS;
-use crate::device::ordering::{Key, KeyFormat, Ordering};
+use crate::device::ordering::{Key, KeyBlock, Ordering};
 use crate::fold::Fold;
 use crate::operator::Operator;
 use crate::warp;
@@ -349,22 +349,6 @@ fn schedule(
     passes_before + count
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct BoundsSpec {
-    pub format: KeyFormat,
-    pub threads: u32,
-}
-
-impl Specialization for BoundsSpec {
-    fn threads_per_block(&self) -> u32 {
-        self.threads
-    }
-
-    fn bind_types(&self, scope: &Scope) {
-        self.format.bind_types(scope);
-    }
-}
-
 /// Moves each finishing tile's nominal start forward to the start of a bucket, a warp for each.
 /// If that is so far that the tile before would overflow, the plan has failed.
 #[cube]
@@ -375,7 +359,7 @@ pub(super) fn find_bounds(
     length: &mut Length,
     ordering: &Ordering,
     tile_len: u32,
-    #[comptime] spec: BoundsSpec,
+    #[comptime] spec: KeyBlock,
 ) {
     let lanes = lanes();
     let len = length.get();

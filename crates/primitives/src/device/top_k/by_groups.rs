@@ -5,11 +5,10 @@
 
 use super::summaries::{self, LEAST_GROUP, level_start};
 use super::{Job, narrowing};
-use crate::device::ordering::{Key, KeyFormat, Value};
+use crate::device::ordering::{Key, KeyBlock, Value};
 use crate::device::tiling::threads_of;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::block_index;
-use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::{ElementType, Result};
 
 /// For each multiprocessor. With fewer, two more reads of the keys take less time than the launches
@@ -44,7 +43,7 @@ pub(super) fn launch(job: &Job, group_bits: u32) -> Result {
     let of_groups = Job::new(device, &entries, target.keys, Some(&chosen), job.order)?;
     narrowing::split_at(&of_groups, k - 1, false)?;
 
-    let spec = Spec { format: job.format, threads: threads_of(8, device.capabilities()) };
+    let spec = KeyBlock { format: job.format, threads: threads_of(8, device.capabilities()) };
     let blocks = len.div_ceil((spec.threads * BATCH) as usize);
     let arguments = (keys, &copies, &chosen, groups, group_bits);
     // SAFETY: each of the `chosen` is a whole group, and the other copies are of the last keys.
@@ -60,22 +59,6 @@ pub(super) fn launch(job: &Job, group_bits: u32) -> Result {
     // SAFETY: there are `k` indices, each of a copy.
     unsafe {
         device.launch(trace_indices::expand, blocks, (indices, &chosen, groups, group_bits), spec)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Spec {
-    format: KeyFormat,
-    threads: u32,
-}
-
-impl Specialization for Spec {
-    fn threads_per_block(&self) -> u32 {
-        self.threads
-    }
-
-    fn bind_types(&self, scope: &Scope) {
-        self.format.bind_types(scope);
     }
 }
 
@@ -98,7 +81,7 @@ fn copy_groups(
     chosen: &[u64],
     groups: usize,
     group_bits: u32,
-    #[comptime] spec: Spec,
+    #[comptime] spec: KeyBlock,
 ) {
     let (threads, batch) = comptime!((spec.threads as usize, BATCH as usize));
     let first = block_index() * comptime!(threads * batch) + UNIT_POS_X as usize;
@@ -122,7 +105,7 @@ fn trace_indices(
     chosen: &[u64],
     groups: usize,
     group_bits: u32,
-    #[comptime] spec: Spec,
+    #[comptime] spec: KeyBlock,
 ) {
     let place = block_index() * comptime!(spec.threads as usize) + UNIT_POS_X as usize;
     if place < indices.len() {

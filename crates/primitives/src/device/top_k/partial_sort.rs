@@ -7,7 +7,7 @@ use warpsmith_runtime::{Buffer, Device, Element, RawBuffer, Result, require};
 
 /// The selections of the C++ standard library, in the order of [`RadixSort`](crate::RadixSort).
 ///
-/// An output that is as long as the keys may be the keys themselves.
+/// Except for [`copy`](Self::copy), the output may be the keys themselves.
 ///
 /// ```
 /// use warpsmith_primitives::PartialSort;
@@ -63,8 +63,8 @@ impl PartialSort {
         self.rearrange(device, keys, count.max(1), true, output)
     }
 
-    /// Queues filling `first` with the first keys of a stable sort, as [`TopK`] does. If it is longer
-    /// than `keys`, its end stays as it is.
+    /// Queues filling `first` with the first keys of a stable sort. If it is longer than `keys`, its
+    /// end stays as it is. Places that a count on the device leaves without a key are padded as by [`TopK`].
     pub fn copy<K: Element>(&self, device: &Device, keys: &Buffer<K>, first: &Buffer<K>) -> Result {
         let count = first.len().min(keys.len());
         TopK::new(count, self.order).keys(device, keys, &first.slice(..count)?)
