@@ -88,7 +88,7 @@ fn a_filter_leaves_out_the_cases_past_32_bits() {
     let (all, kept) =
         (folder.run("verify --dry"), folder.run(r"verify --dry --filter \sn=\S{1,9}\s"));
     let (left_out, others): (Vec<_>, Vec<_>) = all.lines().partition(|case| case.contains(huge));
-    assert_eq!((left_out.len(), others), (11, kept.lines().collect()));
+    assert_eq!((left_out.len(), others), (13, kept.lines().collect()));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use super::transfer::{access_len, store_adjacent};
 use crate::block::share;
 use crate::comparison::{Comparison, holds};
 use cubecl::prelude::*;
+use warpsmith_runtime::kernel::instructions::ballot;
 use warpsmith_runtime::kernel::lanes;
 
 /// Sorts the first `count` blocked keys of each tile stably. The keys past them become arbitrary.
@@ -111,15 +112,16 @@ pub(crate) fn merge_sort_in<K: CubePrimitive, V: CubePrimitive>(
         }
         sync(tile);
         let start = (member(tile) & comptime!(!(2 * threads - 1))) * tile.items;
+        let left = base + u32::min(start, count);
         let middle = base + u32::min(start + comptime!(threads * tile.items), count);
         let pair = Pair {
-            left: base + u32::min(start, count),
+            left,
             left_end: middle,
             right: middle,
             right_end: base + u32::min(start + comptime!(2 * threads * tile.items), count),
         };
         let skipped = u32::min(first, count) - u32::min(start, count);
-        let sources = merge::<K>(&*shared_keys, &pair, skipped, keys, order);
+        let sources = merge::<K>(&*shared_keys, &pair, skipped, keys, false, order);
         if has_values {
             #[unroll]
             for item in 0..comptime!(tile.items as usize) {
@@ -177,12 +179,15 @@ pub(crate) struct Pair {
 
 /// Fills `merged` with the keys that follow the first `skipped` of the pair's stable merge, and
 /// returns where each was. It reads as many keys past the end, and one more, but compares none.
+///
+/// If the pair `is_long`, whole warps call it, and those far from both ends do not look out for them.
 #[cube]
 pub(crate) fn merge<K: CubePrimitive>(
     keys: &[K],
     pair: &Pair,
     skipped: u32,
     merged: &mut Array<K>,
+    #[comptime] is_long: bool,
     #[comptime] order: Comparison<K>,
 ) -> Array<u32> {
     // The places of the two next keys always have this sum.
@@ -197,16 +202,63 @@ pub(crate) fn merge<K: CubePrimitive>(
         left = select(right_wins, left, probe + 1);
     }
 
-    let mut right = diagonal - left;
+    let count = merged.len();
+    let mut sources = Array::<u32>::new(count);
+    let right = diagonal - left;
+    if is_long {
+        let reach = comptime!(count as u32);
+        if ballot((left + reach > pair.left_end) | (right + reach > pair.right_end)) == 0 {
+            merge_from::<K>(
+                keys,
+                pair,
+                left,
+                right,
+                merged,
+                &mut sources,
+                comptime!((false, order)),
+            );
+        } else {
+            merge_from::<K>(
+                keys,
+                pair,
+                left,
+                right,
+                merged,
+                &mut sources,
+                comptime!((true, order)),
+            );
+        }
+    } else {
+        merge_from::<K>(keys, pair, left, right, merged, &mut sources, comptime!((true, order)));
+    }
+    sources
+}
+
+/// The first of `settings` says whether either stretch may run out.
+#[cube]
+fn merge_from<K: CubePrimitive>(
+    keys: &[K],
+    pair: &Pair,
+    first_left: u32,
+    first_right: u32,
+    merged: &mut Array<K>,
+    sources: &mut Array<u32>,
+    #[comptime] settings: (bool, Comparison<K>),
+) {
+    let (may_end, order) = comptime!(settings);
+    let mut left = first_left;
+    let mut right = first_right;
     let mut left_key = keys[left as usize];
     let mut right_key = keys[right as usize];
     let count = merged.len();
-    let mut sources = Array::<u32>::new(count);
     #[unroll]
     for item in 0..count {
-        let (has_left, has_right) = (left < pair.left_end, right < pair.right_end);
-        let takes_right =
-            !has_left | goes_before::<K>(right_key, left_key, has_left & has_right, order);
+        let takes_right = if may_end {
+            let (has_left, has_right) = (left < pair.left_end, right < pair.right_end);
+            !has_left | goes_before::<K>(right_key, left_key, has_left & has_right, order)
+        } else {
+            holds::<K>(right_key, left_key, order)
+        };
         merged[item] = select(takes_right, right_key, left_key);
         sources[item] = select(takes_right, right, left);
         if comptime!(item + 1 < count) {
@@ -219,5 +271,4 @@ pub(crate) fn merge<K: CubePrimitive>(
             }
         }
     }
-    sources
 }

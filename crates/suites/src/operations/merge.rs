@@ -1,7 +1,7 @@
 //! Merging sorted runs, and sorting by comparisons.
 
 use crate::Peers;
-use crate::cases::{LARGE, ROW_SHAPES, TUNED_SIZES, Verified, edge_sizes};
+use crate::cases::{HUGE, LARGE, ROW_SHAPES, TUNED_SIZES, Verified, edge_sizes};
 use crate::dispatch::with_type;
 use crate::items::{
     Flow, Items, axes_of_pairs, in_place_axis, portion, portion_axis, rows_axis, share,
@@ -156,6 +156,8 @@ impl Suite for MergeSort {
             .verify([
                 "n=1001,9001,40001 value_type=u32 in_place=yes distribution=few_values",
                 "n=1001,1500 sorted_runs=1,700,2000 value_type=u32 in_place=no,yes",
+                "n=2^20+3 value_type=none,u32",
+                HUGE,
             ])
             .verify(
                 ROW_SHAPES.map(|shape| format!("{shape} value_type=u32 distribution=few_values")),
@@ -306,6 +308,9 @@ fn hosts(inputs: Vec<Input>) -> Vec<Arc<HostArray>> {
 
 /// The columns, with each `n` items sorted stably by the first.
 fn sorted(columns: &[Arc<HostArray>], order: &KeyOrder, n: usize) -> Result<Vec<Expected>> {
+    if let [keys] = columns {
+        return Ok(vec![Expected::exactly(order.sorted(keys, n)?)]);
+    }
     let sources = order.sources(&columns[0], n);
     columns.iter().map(|items| gather(items, &sources).map(Expected::exactly)).collect()
 }

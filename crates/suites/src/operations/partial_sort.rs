@@ -1,7 +1,7 @@
 //! Rearranging keys so that only some are in their sorted places.
 
 use crate::Peers;
-use crate::cases::{TUNED_SIZES, Verified};
+use crate::cases::{HUGE, TUNED_SIZES, Verified};
 use crate::dispatch::with_type;
 use crate::items::{Flow, Items, in_place_axis, portion, portion_axis};
 use crate::reference::sorted_within;
@@ -47,7 +47,11 @@ impl Suite for NthElement {
             "n=40001 distribution=extremes",
             &[KEYS, "order=ascending|descending offset=3"],
         )
-        .verify(["n=40001 nth=1,40000", "n=2^22+5 type=u32,f64 distribution=uniform,zipf"])
+        .verify([
+            "n=40001 nth=1,40000",
+            "n=2^22+5 type=u32,f64 distribution=uniform,zipf",
+            HUGE,
+        ])
     }
 
     fn prepare(&self, case: &Case, setup: &mut Setup) -> Result<Trial> {

@@ -11,6 +11,9 @@ use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, Device, ElementType, Result};
 
+// The index of an item: u32 where that is enough, which halves the work of choosing among runs.
+define_scalar!(pub(super) Index);
+
 /// What is merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Format {
@@ -38,7 +41,7 @@ impl Format {
     pub fn spec<K: Named>(self, device: &Device, len: usize) -> Result<Spec> {
         let config: TileConfig<K> = device.config(Problem::new(self.key, self.value, len))?;
         let tile = Tile::of_block(config.threads_per_block, config.items_per_thread);
-        Ok(Spec { format: self, tile, ways: 2, is_adjacent: true })
+        Ok(Spec { format: self, tile, ways: 2, is_adjacent: true, wide_indices: len >= 1 << 31 })
     }
 }
 
@@ -50,6 +53,7 @@ pub(super) struct Spec {
     pub ways: usize,
     /// Whether the runs of a merge follow each other in one buffer.
     pub is_adjacent: bool,
+    pub wide_indices: bool,
 }
 
 impl Spec {
@@ -67,6 +71,8 @@ impl Specialization for Spec {
     fn bind_types(&self, scope: &Scope) {
         Key::bind(scope, self.format.key);
         Value::bind(scope, self.format.value.unwrap_or(ElementType::U32));
+        let index = if self.wide_indices { ElementType::U64 } else { ElementType::U32 };
+        scope.register_type::<Index>(index.stored().0);
     }
 }
 

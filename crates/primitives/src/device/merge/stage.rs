@@ -1,6 +1,6 @@
 //! A tile in shared memory, which the block loads and stores in order.
 
-use super::config::Spec;
+use super::config::{Index, Spec};
 use crate::device::columns::Pairs;
 use crate::device::tiling::{Key, Value};
 use crate::team::{self, Arrangement, Pair, Tile, write_blocked};
@@ -66,6 +66,7 @@ impl Stage {
             pair,
             u32::min(skipped, len),
             keys,
+            true,
             comptime!(format.comparison()),
         );
         if comptime!(format.has_values()) {
@@ -106,25 +107,29 @@ fn load<T: CubePrimitive>(
     #[comptime] spec: Spec,
 ) {
     let tile = spec.tile;
+    let runs = origins.len();
+    let (first, last) = (origins.index(0usize), origins.index(comptime!(runs - 1)));
+    let last_index = Index::cast_from(usize::max(last.first + last.len as usize, 1) - 1);
     // All loads are under way before the first is waited for.
     let mut items = Array::<T>::new(comptime!(tile.items as usize));
     #[unroll]
     for item in 0..tile.items {
         let place = team::place(item, Arrangement::Striped, tile);
-        let mut shift = origins.index(0usize).first;
-        let mut end = origins.index(0usize).end();
+        let mut shift = Index::cast_from(first.first);
         #[unroll]
         for run in 1..origins.len() {
             let origin = origins.index(run);
-            shift = select(place >= origin.place, origin.first - origin.place as usize, shift);
-            end = select(place >= origin.place, origin.end(), end);
+            let own = Index::cast_from(origin.first - origin.place as usize);
+            shift = select(place >= origin.place, own, shift);
         }
-        if place < end {
-            if (place < origins.index(0usize).len) | spec.is_adjacent {
-                items[item as usize] = left[shift + place as usize];
-            } else {
-                items[item as usize] = right[shift + place as usize];
-            }
+        let index = shift + Index::cast_from(place);
+        if spec.is_adjacent {
+            // Places that no run fills get any item up to the last, which spares testing for them.
+            items[item as usize] = left[usize::cast_from(min(index, last_index))];
+        } else if place < first.len {
+            items[item as usize] = left[usize::cast_from(index)];
+        } else if place < last.end() {
+            items[item as usize] = right[usize::cast_from(index)];
         }
     }
     team::store::<T>(shared, 0usize, comptime!(tile.size()), &items, Arrangement::Striped, tile);

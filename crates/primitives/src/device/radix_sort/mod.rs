@@ -18,6 +18,7 @@ mod pass;
 mod pass_config;
 mod pieces;
 mod plan;
+mod tickets;
 mod tile_sort;
 
 pub(super) use by_counting::count_before;

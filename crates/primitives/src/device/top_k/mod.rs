@@ -9,6 +9,7 @@ mod bucket;
 mod by_groups;
 mod by_sorting;
 mod descent;
+mod field;
 mod narrowing;
 mod partial_sort;
 mod results;

@@ -141,7 +141,7 @@ pub(super) struct Spec {
 }
 
 impl Spec {
-    pub fn tile_len(self) -> u32 {
+    fn tile_len(self) -> u32 {
         self.threads * self.layout.runs * self.layout.run_len
     }
 }

@@ -22,16 +22,20 @@ pub(super) struct Spec {
 }
 
 impl Spec {
-    /// Of one warp.
+    /// Of one warp. Each key takes a register or two here, however narrow it is.
     fn tile(self) -> Tile {
         let narrowing::Spec { threads, layout, .. } = self.chunks;
-        Tile::of_warps(threads, layout.width, layout.runs * layout.run_len)
+        Tile::of_warps(threads, layout.width, layout.runs * layout.run_len.min(4))
     }
 }
 
 impl Specialization for Spec {
     fn threads_per_block(&self) -> u32 {
         self.chunks.threads
+    }
+
+    fn blocks_per_multiprocessor(&self) -> Option<u32> {
+        Some(1024u32.div_ceil(self.chunks.threads).min(16))
     }
 
     fn bind_types(&self, scope: &Scope) {
@@ -61,7 +65,7 @@ pub(super) fn split(
     #[comptime] spec: Spec,
 ) {
     let (tile, format) = comptime!((spec.tile(), spec.chunks.format));
-    let (tile_len, warps) = comptime!((spec.chunks.tile_len(), tile.teams()));
+    let (tile_len, warps) = comptime!((tile.threads * tile.items, tile.teams()));
     let pivot =
         Pivot { ordinal: Limb::cast_from(states[PREFIX]), ties: states[RANK] as usize, place: nth };
     let mut less = of_earlier_blocks(states, LESS, tile.threads);
