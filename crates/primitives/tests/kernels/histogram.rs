@@ -18,7 +18,7 @@ fn assert_counts<T: Element>(
     assert_holds(device, &room, &[expected, &[0xa5a5_a5a5]].concat(), T::TYPE);
 }
 
-/// The case of NVIDIA/cub issue 489.
+/// A bin width that is rounded to a whole number would misplace these samples.
 #[test]
 fn bins_of_integers_need_not_be_whole() {
     let device = device();
@@ -26,7 +26,7 @@ fn bins_of_integers_need_not_be_whole() {
     assert_counts(&device, histogram, &[2i32, 6, 7, 2, 3, 0, 2, 2, 6, 999], &[1, 5, 0, 2, 1, 0, 0]);
 }
 
-/// The case of NVIDIA/cccl issue 10976.
+/// `bf16` counts only to 256, so a bin's number must not pass through it.
 #[test]
 fn there_may_be_more_bins_than_a_narrow_float_can_number() {
     let device = device();

@@ -4,7 +4,7 @@ use crate::support::*;
 use cubecl::prelude::*;
 use rand::Rng;
 use serde_json::json;
-use warpsmith_primitives::{Comparison, Merge, MergeSort};
+use warpsmith_primitives::{Comparison, Merge, MergeSort, Primitives};
 use warpsmith_runtime::Error;
 
 /// Sixteen classes of keys, so that ties abound and show.
@@ -22,7 +22,7 @@ fn in_order(keys: &[u32]) -> Vec<u32> {
 #[test]
 fn a_users_order_sorts_stably_with_any_config() {
     let lanes = device().capabilities().lanes;
-    let sort = MergeSort::new().order(Comparison::new(by_low_bits::expand));
+    let order = Comparison::new(by_low_bits::expand);
     for (warps, items, ways) in [(1, 1, 4), (3, 4, 2), (8, 11, 4)] {
         let config = json!({"threads_per_block": warps * lanes, "items_per_thread": items});
         let device = with_config(&device(), "merge_sort_tile", config);
@@ -30,7 +30,7 @@ fn a_users_order_sorts_stably_with_any_config() {
         for len in lengths(&device) {
             let keys = random::<u32>(len);
             let sorted = poisoned(&device, len, 3);
-            sort.keys(&device, &upload_at(&device, &keys, 1), &sorted).unwrap();
+            device.sort_by(&upload_at(&device, &keys, 1), &sorted, order).unwrap();
             assert_holds(&device, &sorted, &in_order(&keys), (warps, items, len));
         }
     }

@@ -120,7 +120,7 @@ fn operators_by_key_see_only_folds_of_neighbouring_real_items() {
     }
 }
 
-/// A race here was NVIDIA/thrust issue 1696.
+/// Each tile needs the key before its first, which its neighbour may have overwritten by then.
 #[test]
 fn a_scan_by_key_may_write_over_its_keys() {
     for device in devices() {
