@@ -13,7 +13,7 @@ use crate::warp;
 use cubecl::prelude::*;
 use std::any::Any;
 use warpsmith_runtime::kernel::instructions::{ballot, shuffle};
-use warpsmith_runtime::kernel::memory::{fetch_max, load_relaxed};
+use warpsmith_runtime::kernel::memory::{fetch_add, fetch_max, load_relaxed};
 use warpsmith_runtime::kernel::{Length, Literal, Slot, lane};
 use warpsmith_runtime::launch::Specialization;
 
@@ -60,6 +60,9 @@ impl Specialization for Spec {
     }
 }
 
+/// The words that warps share: the best place, and in another cache line the count of tickets.
+pub(super) const SHARED_WORDS: usize = TICKETS + 1;
+pub(super) const TICKETS: usize = 16;
 const NO_PLACE: u32 = u32::MAX;
 /// A lane checks so many items of a match by itself, before it asks the whole warp.
 const CHECKED_ALONE: usize = 8;
@@ -74,6 +77,7 @@ pub(super) fn sweep_items(
     needle_count: usize,
     span: usize,
     blocks: usize,
+    turns_per_ticket: u32,
     parameter: &Literal,
     #[comptime] spec: Spec,
 ) {
@@ -84,8 +88,17 @@ pub(super) fn sweep_items(
     let stretches = (starts + stretch - 1) / stretch;
     // Where a pattern last failed. Near misses tend to fail at the same item.
     let mut suspect = span - 1;
-    let mut turn = warp_number(spec.threads, layout);
+    // With fixed shares, fast warps would read far past a match before a slow one came to it.
+    let warps = blocks * comptime!((spec.threads / layout.width) as usize);
+    let has_tickets = warps * (turns_per_ticket as usize) < stretches;
+    let mut turn = warp_number(spec.threads, layout) * turns_per_ticket as usize;
+    let mut turns_left = turns_per_ticket;
     while turn < stretches {
+        turns_left -= 1;
+        let mut ticket = stretches as u64;
+        if has_tickets & (turns_left == 0) & (lane() == 0) {
+            ticket = fetch_add::<u64>(best, TICKETS, 1u64);
+        }
         let first = if backwards { stretches - 1 - turn } else { turn } * stretch;
         let len = items_from(starts, first, comptime!(layout.items()));
         let held = items.load(first, len, layout);
@@ -142,8 +155,10 @@ pub(super) fn sweep_items(
             let index = first + found as usize;
             fetch_max::<u64>(best, 0usize, !(if backwards { all - index } else { index } as u64));
         }
-        let warps = blocks * comptime!((spec.threads / layout.width) as usize);
-        turn = select(is_beaten | (found != NO_PLACE), stretches, turn + warps);
+        let drawn = (warps + shuffle::<u64>(ticket, 0u32) as usize) * turns_per_ticket as usize;
+        let next = select(turns_left == 0, drawn, turn + 1);
+        turn = select(is_beaten | (found != NO_PLACE), stretches, next);
+        turns_left = select(turns_left == 0, turns_per_ticket, turns_left);
     }
 }
 

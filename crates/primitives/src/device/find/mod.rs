@@ -14,7 +14,7 @@ use crate::comparison::{Comparison, Relation};
 use crate::fused::{Expression, InPlace, Recipe, Sink, Source, Writer, check_apart, shapes};
 use crate::predicate::Predicate;
 use cubecl::prelude::*;
-use kernel::{Quarry, Spec};
+use kernel::{Quarry, SHARED_WORDS, Spec, TICKETS};
 use serde::{Deserialize, Serialize};
 use std::any::Any;
 use std::marker::PhantomData;
@@ -125,18 +125,19 @@ impl Search {
             self.needles.extent().count.is_none(),
             "a pattern or a set of keys cannot have a count on the device"
         );
-        let scratch = device.persistent_scratch("best place", size_of::<u64>())?;
-        let best = scratch.bytes().slice(..size_of::<u64>())?.reinterpret(ElementType::U64)?;
+        let bytes = size_of::<[u64; SHARED_WORDS]>();
+        let scratch = device.persistent_scratch("best place", bytes)?;
+        let best = scratch.bytes().slice(..bytes)?.reinterpret(ElementType::U64)?;
         let backwards = self.quarry == Quarry::Pattern { backwards: true };
         let searched = self.sweep(device, items, &best).and_then(|()| {
             let (spec, is_at_start) = (Conclusion(index.recipe), self.span == 0 && !backwards);
             let arguments =
                 (&best, index, items.extent(), u32::from(backwards), u32::from(is_at_start));
-            // SAFETY: both buffers hold one item.
+            // SAFETY: `best` holds the shared words, and `index` one item.
             unsafe { device.launch(conclude::expand, 1, arguments, spec) }
         });
         drop(scratch);
-        // A search that stops half-way leaves a word that the next expects to be zero.
+        // A search that stops half-way leaves words that the next expects to be zero.
         searched.inspect_err(|_| device.release_scratch())
     }
 
@@ -186,6 +187,7 @@ impl Search {
             self.needles.len,
             self.span,
             blocks,
+            config.turns_per_ticket.min(tiles.div_ceil(blocks) as u32),
             self.parameter,
         );
         // SAFETY: a match is looked for only where its span fits, and the table holds indices of keys.
@@ -197,8 +199,9 @@ impl Search {
 struct FindConfig {
     threads_per_block: u32,
     runs_per_thread: u32,
-    /// The size of the grid. Blocks that do not all run at once sweep their shares one after another.
     blocks_per_multiprocessor: u32,
+    /// A warp sweeps so many stretches before it asks which are next.
+    turns_per_ticket: u32,
 }
 
 impl Config for FindConfig {
@@ -210,6 +213,7 @@ impl Config for FindConfig {
             threads_per_block: tiling::threads_of(8, device),
             runs_per_thread: runs.min(32 / tiling::run_len(problem)),
             blocks_per_multiprocessor: 4,
+            turns_per_ticket: 4,
         }
     }
 
@@ -221,6 +225,7 @@ impl Config for FindConfig {
                 threads_per_block,
                 runs_per_thread,
                 blocks_per_multiprocessor,
+                turns_per_ticket: 16 / runs_per_thread,
             })
         };
         shapes.flat_map(with_runs).collect()
@@ -233,6 +238,7 @@ impl Config for FindConfig {
             self.runs_per_thread,
             32 / tiling::run_len(problem),
         )?;
+        tiling::check_range("turns_per_ticket", self.turns_per_ticket, 64)?;
         tiling::check_range("blocks_per_multiprocessor", self.blocks_per_multiprocessor, 32)
     }
 }
@@ -269,4 +275,5 @@ fn conclude(
     let otherwise = select(is_at_start != 0, 0u64, all);
     index.put(0usize, Number::cast_from(select(best[0] != 0, found, otherwise)));
     best[0] = 0;
+    best[TICKETS] = 0;
 }
