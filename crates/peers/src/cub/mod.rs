@@ -20,6 +20,8 @@ use warpsmith_runtime::{CacheState, Device, Error, Result, cache_directory};
 
 /// Timed calls by which one of several ways is chosen.
 const TRIALS: usize = 5;
+/// From twice this up, one call's time is exact enough.
+const SLOW: Duration = Duration::from_millis(2);
 
 /// The CUB of one toolkit and set of headers.
 ///
@@ -73,10 +75,12 @@ impl Cub {
         let candidates = call.units()?;
         let bound = Bound::new(device, call)?;
         let contested = candidates.len() > 1;
+        let mut best = Duration::MAX;
         let tried = candidates.into_iter().map(|unit| {
             let library = self.builder.library(&unit, compute_capability)?;
             let prepared = Prepared::new(unit.name, &library, bound.clone())?;
-            let time = if contested { trial(device, &prepared)? } else { Duration::ZERO };
+            let time = if contested { trial(device, &prepared, best)? } else { Duration::ZERO };
+            best = best.min(time);
             Ok((time, prepared))
         });
         let time = |tried: &Result<(Duration, _)>| tried.as_ref().map_or(Duration::MAX, |t| t.0);
@@ -85,11 +89,16 @@ impl Cub {
     }
 }
 
-fn trial(device: &Device, prepared: &Prepared) -> Result<Duration> {
+/// A way that is far behind the `best` so far is timed only once: some take seconds.
+fn trial(device: &Device, prepared: &Prepared, best: Duration) -> Result<Duration> {
     prepared.run()?;
-    let mut times = device.time_calls(TRIALS, CacheState::Cold, |_| prepared.run())?;
+    let time = |calls| device.time_calls(calls, CacheState::Cold, |_| prepared.run());
+    let mut times = time(1)?;
+    if times[0] / 2 < best.min(SLOW) {
+        times.extend(time(TRIALS - 1)?);
+    }
     times.sort();
-    Ok(times[TRIALS / 2])
+    Ok(times[times.len() / 2])
 }
 
 fn needs_cuda() -> Error {

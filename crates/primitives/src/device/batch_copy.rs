@@ -5,6 +5,7 @@
 
 use super::tiling;
 use crate::fused::{Expression, InPlace, Reader, Recipe, Source, check_apart, shapes};
+use crate::warp::Bracket;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::any::Any;
@@ -14,7 +15,7 @@ use warpsmith_runtime::kernel::memory::{
 };
 use warpsmith_runtime::kernel::words::join;
 use warpsmith_runtime::kernel::{
-    Bits, Dynamic, Fault, Faults, Length, MayFault, Slot, block_index, lane, lanes, place_in_group,
+    Bits, Dynamic, Fault, Faults, Length, MayFault, Slot, block_index, lanes, place_in_group,
     warp_index,
 };
 use warpsmith_runtime::launch::Specialization;
@@ -278,22 +279,16 @@ fn copy_large(
     let lanes = lanes();
     let (warps, piece) =
         comptime!((spec.config.threads_per_block / lanes, spec.config.piece_bytes as u64));
-    let queued = usize::min((header[0] >> 32) as usize, queue.len()) as u32;
+    let queued = usize::min((header[0] >> 32) as usize, queue.len());
     let first = block_index() as u32 * warps + warp_index();
     for number in range_stepped(first, header[0] as u32, blocks as u32 * warps) {
         // The last entry whose first piece is not past ours.
-        let mut low = 0u32;
-        let mut count = queued;
-        while count > 1 {
-            let step = (count + lanes - 1) / lanes;
-            let probe = lane() * step;
-            let is_reached = (probe < count)
-                & (queue[(low + u32::min(probe, count - 1)) as usize] as u32 <= number);
-            let skipped = (u32::count_ones(ballot(is_reached)) - 1) * step;
-            low += skipped;
-            count = u32::min(count - skipped, step);
+        let mut after = Bracket::new(1usize, queued);
+        while after.is_open() {
+            let is_reached = queue[after.probe()] as u32 <= number;
+            after.narrow(is_reached);
         }
-        let entry = queue[low as usize];
+        let entry = queue[after.low - 1];
         let (copied, shift) = ((entry >> 32) as usize, shift as u64);
         let done = (number - entry as u32) as u64 * piece;
         let size = u64::cast_from(lens.get(copied)) << shift;

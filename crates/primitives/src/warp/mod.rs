@@ -23,12 +23,14 @@
 //! # Ok(()) }
 //! ```
 
+mod bracket;
 mod digits;
 mod neighbours;
 mod reductions;
 mod scans;
 mod transposition;
 
+pub(crate) use bracket::Bracket;
 pub use digits::match_byte;
 pub use neighbours::{next, previous};
 pub use reductions::{reduce, reduce_segments, reduce_to_all};

@@ -50,6 +50,7 @@ impl Suite for TopK {
             )
             .verify(ROW_SHAPES.map(|shape| format!("{shape} k=half distribution=few_values")))
             .verify([
+                "n=3,100,1000 rows=70 k=1,3 distribution=few_values,sorted,extremes",
                 "n=4096,9001,2^17+1 rows=7 k=1,50 distribution=few_values,sorted",
                 "n=2^20+5 k=3,200,4000,100k distribution=uniform,low_entropy,sorted",
                 "n=2^24+5 k=4000 distribution=uniform,few_values,sorted",
@@ -86,6 +87,7 @@ impl Suite for SegmentedTopK {
             .cases(CaseSet::Tune, format!("{TUNED_SIZES} k=10 lengths=uniform"))
             .verify([edge_sizes() + " k=3 length=70 lengths=power_law"])
             .verify(["n=2^16+77 length=30,300,2^14 lengths=uniform,power_law k=2 distribution=few_values"])
+            .verify(["n=2^20+77 length=30 lengths=power_law k=4,8 distribution=few_values,extremes"])
             .verify(["n=2^16+77 length=2^13 lengths=power_law k=0,100,3000 sorted=yes,no"])
             .verify_pairwise(
                 "n=9001 k=20 length=40 lengths=power_law distribution=extremes",

@@ -52,7 +52,7 @@ pub(super) fn sweep(
     by_rows(
         device,
         &ranks,
-        &Expression::writing(best),
+        &Expression::writing(&best.slice(..1)?),
         Folding::new(Rule::Max, U64, U64)?,
         None,
         Start::NONE,

@@ -172,7 +172,7 @@ impl Config for HistogramConfig {
         let (warps, runs_per_thread, copies_kib) = match problem.size_class {
             ..=16 => (8, 1, 2),
             // Larger blocks would leave so few bytes to a handful of them.
-            18 if problem.element.size() == 1 => (8, 1, 2),
+            18..=20 if problem.element.size() == 1 => (8, 1, 2),
             18..=22 => (32, 2, 8),
             _ => (32, 4, 32),
         };

@@ -41,7 +41,15 @@ impl Format {
     pub fn spec<K: Named>(self, device: &Device, len: usize) -> Result<Spec> {
         let config: TileConfig<K> = device.config(Problem::new(self.key, self.value, len))?;
         let tile = Tile::of_block(config.threads_per_block, config.items_per_thread);
-        Ok(Spec { format: self, tile, ways: 2, is_adjacent: true, wide_indices: len >= 1 << 31 })
+        let wide_indices = len >= 1 << 31;
+        Ok(Spec {
+            format: self,
+            tile,
+            ways: 2,
+            is_adjacent: true,
+            finds_splits: false,
+            wide_indices,
+        })
     }
 }
 
@@ -53,6 +61,8 @@ pub(super) struct Spec {
     pub ways: usize,
     /// Whether the runs of a merge follow each other in one buffer.
     pub is_adjacent: bool,
+    /// Whether each block finds its own splits.
+    pub finds_splits: bool,
     pub wide_indices: bool,
 }
 
@@ -113,14 +123,19 @@ impl<K: Named> Config for TileConfig<K> {
     const KERNEL: &'static str = K::KERNEL;
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let most = if problem.size_class <= 18 { 7 } else { 17 };
+        let most = match problem.size_class {
+            ..=18 => 7,
+            _ if K::KERNEL == Merging::KERNEL => 31,
+            _ => 17,
+        };
         let items = (68 / item_size(problem) as u32).min(most) | 1;
         Self::new(tiling::threads_of(8, device), items)
     }
 
     fn candidates(device: &Capabilities, _: &Problem) -> Vec<Self> {
-        let with_items =
-            |warps| [3, 7, 11, 16, 17, 23].map(|items: u32| Self::new(warps * device.lanes, items));
+        let with_items = |warps| {
+            [3, 7, 11, 16, 17, 23, 31].map(|items: u32| Self::new(warps * device.lanes, items))
+        };
         [4, 8, 16, 32].into_iter().flat_map(with_items).collect()
     }
 
@@ -142,8 +157,9 @@ pub(super) struct SortConfig {
 impl Config for SortConfig {
     const KERNEL: &str = "merge_sort";
 
-    fn generic(_: &Capabilities, _: &Problem) -> Self {
-        Self { ways: 4 }
+    fn generic(_: &Capabilities, problem: &Problem) -> Self {
+        // The search among four runs is a chain of some fifty loads, however few the items are.
+        Self { ways: if problem.size_class <= 22 { 2 } else { 4 } }
     }
 
     fn candidates(_: &Capabilities, _: &Problem) -> Vec<Self> {

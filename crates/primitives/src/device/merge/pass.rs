@@ -1,7 +1,7 @@
 //! One pass that merges two runs, or each two or four neighbouring runs of many.
 //!
 //! The output is cut into tiles of one length. A first kernel finds each tile's [`splits`], and each
-//! block of the second merges a tile.
+//! block of the second merges a tile. Where tiles are few, each block finds its own, which saves a launch.
 
 use super::config::Spec;
 use super::runs::{Geometry, Inputs, Share};
@@ -14,15 +14,22 @@ use cubecl::prelude::*;
 use warpsmith_runtime::kernel::block_index;
 use warpsmith_runtime::{Device, ElementType, Result};
 
+/// For each multiprocessor: up to so many tiles, blocks find their own splits.
+const FEW_TILES: usize = 16;
+
 /// Queues merging the `runs` into `target`, which overlaps none of them.
 pub(super) fn merge(device: &Device, runs: &Inputs, target: Columns, spec: Spec) -> Result {
-    let spec = Spec { is_adjacent: runs.is_adjacent, ..spec };
     let cuts = runs.cuts(spec.tile_len());
     let tiles = target.keys.len() / runs.row_len * cuts.tiles_per_row;
+    let are_few = tiles <= FEW_TILES * device.capabilities().multiprocessors as usize;
+    let spec =
+        Spec { is_adjacent: runs.is_adjacent, finds_splits: are_few && spec.ways == 2, ..spec };
     let (_scratch, [splits]) =
         device.scratch([(tiles + 1) * (spec.ways - 1) * size_of::<u64>()])?;
     let splits = splits.reinterpret(ElementType::U64)?;
-    splits::find(device, runs, cuts, &splits, spec)?;
+    if !spec.finds_splits {
+        splits::find(device, runs, cuts, &splits, spec)?;
+    }
     let arguments = (runs.left, runs.right, target, &splits, (runs, cuts));
     // SAFETY: each tile lies within its span, and its shares are clamped to their runs and to the tile.
     unsafe { device.launch(merge_tiles::expand, tiles, arguments, spec) }
@@ -38,7 +45,11 @@ fn merge_tiles(
     #[comptime] spec: Spec,
 ) {
     let share = geometry.share(block_index(), spec);
-    let origins = origins_of(&share, splits, spec);
+    let origins = if spec.finds_splits {
+        origins_of(&share, &splits::find_own(&left.keys, &right.keys, &share, spec), 0usize, spec)
+    } else {
+        origins_of(&share, splits, block_index(), spec)
+    };
     let mut stage = Stage::new(left, right, &origins, spec);
     let mut keys = Array::<Key>::new(comptime!(spec.tile.items as usize));
     let mut values = Array::<Value>::new(comptime!(spec.tile.items as usize));
@@ -66,7 +77,12 @@ fn merge_tiles(
 
 /// The tile's share of each run. Runs that are not sorted give splits that are not, hence the clamps.
 #[cube]
-fn origins_of(share: &Share, splits: &[u64], #[comptime] spec: Spec) -> Sequence<Origin> {
+fn origins_of(
+    share: &Share,
+    splits: &[u64],
+    tile: usize,
+    #[comptime] spec: Spec,
+) -> Sequence<Origin> {
     let (each, items) = comptime!((spec.ways - 1, spec.tile.items));
     let mut origins = Sequence::<Origin>::new();
     let mut skipped = share.skipped;
@@ -77,7 +93,7 @@ fn origins_of(share: &Share, splits: &[u64], #[comptime] spec: Spec) -> Sequence
         let mut begin = skipped;
         let mut end = share.lens[run];
         if comptime!(run < each) {
-            let word = block_index() * each + run;
+            let word = tile * each + run;
             begin = splits[word] as usize;
             end = select(share.later == 0, end, splits[word + each] as usize);
         }

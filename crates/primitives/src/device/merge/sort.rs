@@ -1,4 +1,4 @@
-//! Merge sort: each block sorts a tile, then passes merge four runs into one.
+//! Merge sort: each block sorts a tile, then passes merge two or four runs into one.
 
 use super::config::{Format, Merging, SortConfig, Spec, TileSorting};
 use super::runs::Inputs;

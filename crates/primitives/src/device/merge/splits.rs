@@ -4,11 +4,13 @@
 //! Fewer than `wanted` go before the least that it sees, so that run's items up to there are taken.
 
 use super::config::Spec;
-use super::runs::{Cuts, Geometry, Inputs};
+use super::runs::{Cuts, Geometry, Inputs, Share};
+use crate::comparison::holds;
 use crate::device::tiling::Key;
 use crate::team::{Tile, goes_before};
+use crate::warp::Bracket;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::block_index;
+use warpsmith_runtime::kernel::{block_index, lane, lanes, warp_index};
 use warpsmith_runtime::{Device, RawBuffer, Result};
 
 /// Queues filling `splits`, for each tile with those of all runs but the last.
@@ -76,6 +78,33 @@ fn find_splits(
             splits[tile * each + run] = taken[run] as u64;
         }
     }
+}
+
+/// The splits of this block's tile of two runs, and of the next tile. A warp finds each. One barrier.
+#[cube]
+pub(super) fn find_own(
+    left: &[Key],
+    right: &[Key],
+    share: &Share,
+    #[comptime] spec: Spec,
+) -> Shared<[u64]> {
+    let lanes = lanes();
+    let mut splits = Shared::<[u64]>::new_slice(2usize);
+    for end in range_stepped(warp_index(), 2u32, comptime!(spec.tile.threads / lanes)) {
+        let wanted = share.skipped + select(end == 0, 0usize, share.len);
+        let least = usize::max(wanted, share.lens[1]) - share.lens[1];
+        let mut taken = Bracket::new(least, usize::min(wanted, share.lens[0]));
+        while taken.is_open() {
+            let (probe, order) = (taken.probe(), comptime!(spec.format.comparison()));
+            let rival = right[share.starts[1] + wanted - 1 - probe];
+            taken.narrow(!holds::<Key>(rival, left[share.starts[0] + probe], order));
+        }
+        if lane() == 0 {
+            splits[end as usize] = taken.low as u64;
+        }
+    }
+    sync_cube();
+    splits
 }
 
 /// With four runs it is a power of two, so that most probes are those of the last step or of

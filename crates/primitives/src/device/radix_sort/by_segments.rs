@@ -6,7 +6,7 @@
 
 use super::bin_counts::{Count, bind_count};
 use super::pieces::{COUNTER_BYTES, List, Lists, MEDIUM, Pieces, SHORT, TILES};
-use super::{Job, by_passes, in_tiles, network};
+use super::{Job, by_merging, by_passes, in_tiles, network};
 use crate::device::columns::Pairs;
 use crate::device::ordering::Ordering;
 use crate::device::segments::{Bounds, Form, Segments, bind_offsets};
@@ -39,8 +39,12 @@ fn launch(job: &Job, segments: &Segments, lengths: RangeInclusive<usize>) -> Res
     let (device, len) = (job.device, job.source.keys.len());
     let network = network::Spec::new(job)?;
     let large = in_tiles::Spec::new(job, job.format)?;
-    let small = large.narrowed(large.tile_len() as usize / 8, true, device);
-    let tile_len = by_passes::tile_len(job)?;
+    // Most segments should get the small block, of which more run at once.
+    let eighths = (16 * len / segments.count().max(1)).div_ceil(large.tile_len() as usize);
+    let eighths = if eighths <= 4 { eighths.next_power_of_two() } else { 1 };
+    let small = large.narrowed(large.tile_len() as usize * eighths / 8, true, device);
+    let merges = by_merging::suits(job, large);
+    let tile_len = if merges { large.tile_len() } else { by_passes::tile_len(job)? };
     let limits = [network.longest(), small.tile_len(), large.tile_len()].map(|len| len as usize);
     // How many there can be that are too long for the methods before number `method`, and not for it.
     let most = |method: usize| {
@@ -59,7 +63,7 @@ fn launch(job: &Job, segments: &Segments, lengths: RangeInclusive<usize>) -> Res
         pieces_of(most(3), tile_len),
     ];
     let (_scratch, [zeroed, records]) = device.scratch([
-        COUNTER_BYTES + by_passes::histograms_size(job, most(3))?,
+        COUNTER_BYTES + if merges { 0 } else { by_passes::histograms_size(job, most(3))? },
         sizes.map(List::bytes).iter().sum(),
     ])?;
     let lists = Lists { counters: &zeroed, records: &records, sizes };
@@ -81,6 +85,9 @@ fn launch(job: &Job, segments: &Segments, lengths: RangeInclusive<usize>) -> Res
     in_tiles::sort_listed(job, lists, MEDIUM, large)?;
     if sizes[TILES as usize].capacity == 0 {
         return Ok(());
+    }
+    if merges {
+        return by_merging::sort_listed(job, lists, large);
     }
     by_passes::sort_listed(job, lists, most(3), &zeroed.slice(COUNTER_BYTES..)?)
 }

@@ -112,7 +112,7 @@ impl Spec {
     pub fn narrowed(self, len: usize, are_many: bool, device: &Device) -> Self {
         let (lanes, most_threads) =
             (device.capabilities().lanes as usize, 1 << self.threads.ilog2());
-        let threads = len.div_ceil(if are_many { 16 } else { 4 });
+        let threads = len.div_ceil(if are_many { self.items.max(16) as usize } else { 4 });
         let threads = threads.next_power_of_two().clamp(lanes, most_threads) as u32;
         let items = (len as u32).div_ceil(threads).next_multiple_of(4);
         let blocks_per_multiprocessor =

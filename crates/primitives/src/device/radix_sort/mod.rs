@@ -9,6 +9,7 @@
 
 mod bin_counts;
 mod by_counting;
+mod by_merging;
 mod by_passes;
 mod by_segments;
 mod histogram;

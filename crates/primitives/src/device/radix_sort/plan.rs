@@ -24,9 +24,8 @@ use crate::block::BINS;
 use crate::device::ordering::{Key, KeyBlock, Ordering};
 use crate::fold::Fold;
 use crate::operator::Operator;
-use crate::warp;
+use crate::warp::{self, Bracket};
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::{ballot, shuffle};
 use warpsmith_runtime::kernel::{Length, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 
@@ -374,27 +373,17 @@ pub(super) fn find_bounds(
     ) {
         let nominal = usize::min(tile as usize * stride as usize, len);
         let slack = tile_len - stride;
-        // The bucket ends somewhere in `inside..=outside` keys on; one past the slack means failure.
-        let mut inside = 0u32;
-        let mut outside =
-            select(tile == 0, 0u32, usize::min(len - nominal, slack as usize + 1) as u32);
+        // A bucket that ends one past the slack means failure.
+        let most = select(tile == 0, 0usize, usize::min(len - nominal, slack as usize + 1));
+        let mut end = Bracket::new(nominal, nominal + most);
         let bucket = leading.read(keys[usize::max(nominal, 1) - 1], spec.format);
-        while inside < outside {
-            let step = (outside - inside + lanes - 1) / lanes;
-            let probe = inside + lane() * step;
-            let mut is_inside = false;
-            if probe < outside {
-                is_inside = leading.read(keys[nominal + probe as usize], spec.format) == bucket;
-            }
-            let probes_inside = u32::count_ones(ballot(is_inside));
-            outside = u32::min(outside, inside + probes_inside * step);
-            if probes_inside != 0 {
-                inside = shuffle::<u32>(probe, probes_inside - 1) + 1;
-            }
+        while end.is_open() {
+            let is_inside = leading.read(keys[end.probe()], spec.format) == bucket;
+            end.narrow(is_inside);
         }
         if lane() == 0 {
-            bounds[tile as usize] = (nominal + outside as usize) as u64;
-            if outside > slack {
+            bounds[tile as usize] = end.low as u64;
+            if end.low > nominal + slack as usize {
                 plan[FAILED] = 1;
             }
         }

@@ -2,7 +2,8 @@
 //!
 //! The keys are dealt into about as many bins as there are keys, by where they lie between the least
 //! and the greatest. If that spreads them well, each then finds its place among the few of its bin,
-//! whatever the width of the keys. If not, the tile is sorted digit by digit.
+//! whatever the width of the keys. If not, or if they differ in only one digit, the tile is sorted digit
+//! by digit.
 
 use super::in_tiles::Spec;
 use crate::block::{self, Digits, RadixRank};
@@ -196,16 +197,20 @@ impl TileSort {
             self.sort_by_digits(held, ordering, 0u32, 128u32);
             self.deliver_as_is(target, first, held.len);
         } else {
+            let differing = (range.least ^ range.greatest) | Limb::from_int(1);
+            let end = comptime!(format.limb_bits()) - Limb::leading_zeros(differing);
+            let begin = u32::min(ordering.begin, end - 1);
             let spread = Spread::over(range, self.spec);
-            self.count_into_bins(&*held, ordering, &spread);
-            let mates = self.counts_to_starts();
-            if (mates <= held.len * FULLEST_BINS) & (held.len >= MATES) {
+            let mut is_spread = (end - begin > 8) & (held.len >= MATES);
+            if is_spread {
+                self.count_into_bins(&*held, ordering, &spread);
+                is_spread = self.counts_to_starts() <= held.len * FULLEST_BINS;
+            }
+            if is_spread {
                 self.deal_into_bins(&*held, ordering, &spread.afresh());
                 self.deliver_from_bins(target, first, held.len, ordering, &spread);
             } else {
-                let differing = (range.least ^ range.greatest) | Limb::from_int(1);
-                let end = comptime!(format.limb_bits()) - Limb::leading_zeros(differing);
-                self.sort_by_digits(held, ordering, u32::min(ordering.begin, end - 1), end);
+                self.sort_by_digits(held, ordering, begin, end);
                 self.deliver_as_is(target, first, held.len);
             }
         }

@@ -8,6 +8,7 @@
 //! more are chosen for their sake. No distribution of the keys changes how many are read.
 
 use super::Job;
+use super::by_warps::{LISTED, NUMBERS};
 use super::field::{Field, entries_of};
 use super::results::{Grouping, Rows};
 use super::summaries::{self, LEAST_GROUP, level_start};
@@ -21,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use std::any::Any;
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
-use warpsmith_runtime::{Capabilities, Result};
+use warpsmith_runtime::{Capabilities, RawBuffer, Result};
 
 const MOST_CANDIDATES: usize = 1 << 14;
 /// Rows up to so long get no pyramid: if there are many, and if there are too few to fill the device.
@@ -73,7 +74,17 @@ fn are_few(job: &Job) -> bool {
     job.rows <= job.device.capabilities().multiprocessors as usize
 }
 
-pub(super) fn launch(job: &Job, Shape { capacity, group_bits, levels }: Shape) -> Result {
+pub(super) fn launch(job: &Job, shape: Shape) -> Result {
+    launch_on(job, shape, None)
+}
+
+/// For the segments that [`super::by_warps`] has left.
+pub(super) fn launch_listed(job: &Job, shape: Shape, list: &RawBuffer) -> Result {
+    launch_on(job, shape, Some(list))
+}
+
+fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
+    let Shape { capacity, group_bits, levels } = shape;
     let (device, capabilities) = (job.device, job.device.capabilities());
     let entries = level_start(job.keys.len(), group_bits, levels + 1);
     let (_scratch, [pyramid]) = device.scratch([entries * job.format.key_size()])?;
@@ -89,10 +100,14 @@ pub(super) fn launch(job: &Job, Shape { capacity, group_bits, levels }: Shape) -
         threads,
         capacity: capacity as u32,
         has_pyramid: levels != 0,
+        is_listed: list.is_some(),
         sorts: job.is_sorted && job.k <= MOST_SORTED.min(threads) as usize,
     };
-    let blocks = job.rows.min(128 * capabilities.multiprocessors as usize);
-    let arguments = (job.keys, &pyramid, job.target, job, job.mask(), group_bits);
+    // A list is usually short or empty.
+    let waves = if spec.is_listed { 16 } else { 128 };
+    let blocks = job.rows.min(waves * capabilities.multiprocessors as usize);
+    let arguments =
+        (job.keys, &pyramid, list.unwrap_or(&pyramid), job.target, job, job.mask(), group_bits);
     // SAFETY: offsets are clamped to the keys; the pyramid has a level at which any segment fits the
     // capacity, as do the children of the chosen; and the outputs have `k` places for each.
     unsafe { device.launch(descend::expand, blocks, arguments, spec) }?;
@@ -128,6 +143,7 @@ pub(super) struct Spec {
     pub threads: u32,
     pub capacity: u32,
     pub has_pyramid: bool,
+    is_listed: bool,
     pub sorts: bool,
 }
 
@@ -155,6 +171,7 @@ impl Specialization for Spec {
 fn descend(
     keys: &[Key],
     pyramid: &[Key],
+    list: &[u64],
     target: &mut Pairs,
     rows: &mut Rows,
     ordering: &Ordering,
@@ -162,7 +179,17 @@ fn descend(
     #[comptime] spec: Spec,
 ) {
     let k = usize::min(rows.k, comptime!(spec.capacity as usize)) as u32;
-    for row in range_stepped(CUBE_POS_X as usize, rows.count, CUBE_COUNT_X as usize) {
+    let count = if spec.is_listed {
+        usize::min(list[LISTED] as usize, list.len() - NUMBERS)
+    } else {
+        rows.count
+    };
+    for turn in range_stepped(CUBE_POS_X as usize, count, CUBE_COUNT_X as usize) {
+        let row = if spec.is_listed {
+            usize::min(list[usize::min(NUMBERS + turn, list.len() - 1)] as usize, rows.count - 1)
+        } else {
+            turn
+        };
         let span = rows.span(row, spec.grouping);
         let first = row * rows.k;
         if span.start < span.end {

@@ -1,5 +1,6 @@
 //! The first keys of a sort, without the sort: the calls, and the choice among their methods.
 //!
+//! - [`by_warps`]: a warp for each short row or segment, for a `k` up to its lanes.
 //! - [`descent`]: a block for each row or segment, for a small `k`. It reads the keys about once.
 //! - [`narrowing`] and [`split`]: all blocks on one long row, for any `k`.
 //! - [`by_groups`]: those two, on only a share of the keys.
@@ -8,6 +9,7 @@
 mod bucket;
 mod by_groups;
 mod by_sorting;
+mod by_warps;
 mod descent;
 mod field;
 mod narrowing;
@@ -194,7 +196,8 @@ impl<'a> Job<'a> {
 
     fn select(&self) -> Result {
         if let Some(shape) = descent::Shape::of(self) {
-            return descent::launch(self, shape);
+            let launch = if by_warps::suits(self) { by_warps::launch } else { descent::launch };
+            return launch(self, shape);
         }
         if !self.is_worth_narrowing() {
             return by_sorting::launch(self);
