@@ -10,6 +10,7 @@ use crate::ordinal::{
 };
 use cubecl::prelude::*;
 use std::ops::Range;
+use warpsmith_runtime::kernel::memory::prefetch_range;
 use warpsmith_runtime::kernel::words::{from_words, join, to_words};
 use warpsmith_runtime::kernel::{Bits, Literal, Slot};
 use warpsmith_runtime::launch::{Argument, Arguments, Specialization};
@@ -319,6 +320,14 @@ impl Pairs {
             Value::cast_from(place)
         } else {
             self.values[row + place]
+        }
+    }
+
+    /// Asks for `len` pairs from `first` on to be brought into the L2 cache. For one thread.
+    pub fn prefetch(&self, first: usize, len: u32, #[comptime] format: KeyFormat) {
+        prefetch_range::<Key>(&self.keys, first, len);
+        if comptime!(matches!(format.payload, Payload::Values(_))) {
+            prefetch_range::<Value>(&self.values, first, len);
         }
     }
 

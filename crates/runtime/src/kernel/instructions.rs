@@ -150,6 +150,23 @@ pub fn and3(first: u32, second: u32, third: u32) -> u32 {
     }
 }
 
+/// `count`, less 1 if the 64-bit number of the first two words is less than that of the last two.
+/// The borrow of a subtraction does it in three instructions, where the compiler takes five.
+#[cube]
+pub fn count_down_if_less(count: u32, low: u32, high: u32, other_low: u32, other_high: u32) -> u32 {
+    if has_ptx(0u32) {
+        let after: u32;
+        gpu_asm!(
+            "{{ .reg .u32 t; sub.cc.u32 t, {2}, {4}; subc.cc.u32 t, {3}, {5}; subc.u32 {0}, {1}, 0; }}",
+            out(_) after, in(_) by_value::<u32>(count), in(_) by_value::<u32>(low), in(_) by_value::<u32>(high),
+            in(_) by_value::<u32>(other_low), in(_) by_value::<u32>(other_high), options(pure, nomem)
+        );
+        after
+    } else {
+        count - select(low < other_low, high <= other_high, high < other_high) as u32
+    }
+}
+
 /// The 32 bits from bit `shift` on, which is below 32, of two words side by side. PTX only.
 #[cube]
 pub(super) fn funnel_shift(low: u32, high: u32, shift: u32) -> u32 {

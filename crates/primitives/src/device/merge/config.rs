@@ -159,7 +159,7 @@ impl Config for SortConfig {
 
     fn generic(_: &Capabilities, problem: &Problem) -> Self {
         // The search among four runs is a chain of some fifty loads, however few the items are.
-        Self { ways: if problem.size_class <= 22 { 2 } else { 4 } }
+        Self { ways: if problem.size_class <= 24 { 2 } else { 4 } }
     }
 
     fn candidates(_: &Capabilities, _: &Problem) -> Vec<Self> {

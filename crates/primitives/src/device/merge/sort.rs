@@ -8,7 +8,7 @@ use crate::comparison::{Comparison, Relation};
 use crate::device::arguments::count_rows;
 use crate::device::columns::{Columns, Pairs, check_item_for_item, check_pairs};
 use crate::device::tiling::{Key, Value, items_from};
-use crate::team::{self, Arrangement};
+use crate::team::{self, Arrangement, Tile};
 use cubecl::prelude::*;
 use std::marker::PhantomData;
 use warpsmith_runtime::kernel::{Extent, Length, block_index};
@@ -122,8 +122,11 @@ fn sort(
     if len == 0 {
         return Ok(());
     }
-    let sorting = format.spec::<TileSorting>(device, len)?;
     let row_len = len / rows;
+    let mut sorting = format.spec::<TileSorting>(device, len)?;
+    let needed = row_len.div_ceil(sorting.tile.items as usize).next_power_of_two();
+    let threads = needed.clamp(device.capabilities().lanes as usize, sorting.tile.threads as usize);
+    sorting.tile = Tile::of_block(threads as u32, sorting.tile.items);
     let mut run_len = sorted_len.unwrap_or(sorting.tile.size() as usize).min(row_len);
     let runs = row_len.div_ceil(run_len);
     let SortConfig { ways } = device.config(Problem::new(format.key, format.value, len))?;

@@ -6,11 +6,10 @@ use super::plan::{BUCKET_SHIFT, FINISH_TILES, finishes_in_tiles};
 use super::tile_sort::{Held, Range, TileSort};
 use crate::block::BINS;
 use crate::device::columns::{Columns, Pairs};
-use crate::device::ordering::{Key, KeyFormat, Limb, Ordering, Payload, Value};
+use crate::device::ordering::{KeyFormat, Limb, Ordering, Payload, Value};
 use crate::device::tiling;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
-use warpsmith_runtime::kernel::memory::prefetch_range;
 use warpsmith_runtime::kernel::{Length, block_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
@@ -245,10 +244,7 @@ fn sort_each_piece(
 #[cube]
 fn prefetch(source: &Pairs, first: usize, len: u32, #[comptime] format: KeyFormat) {
     if UNIT_POS_X == 0 {
-        prefetch_range::<Key>(&source.keys, first, len);
-        if comptime!(matches!(format.payload, Payload::Values(_))) {
-            prefetch_range::<Value>(&source.values, first, len);
-        }
+        source.prefetch(first, len, format);
     }
 }
 

@@ -12,7 +12,7 @@ use crate::device::ordering::{Key, KeyFormat, Limb, Ordering, Value, precedes};
 use crate::fold::Fold;
 use crate::operator::Operator;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::afresh;
+use warpsmith_runtime::kernel::instructions::{afresh, count_down_if_less};
 use warpsmith_runtime::kernel::memory::{fetch_add, load_words, store_words};
 use warpsmith_runtime::kernel::words::join;
 use warpsmith_runtime::kernel::{lane, lanes, warp_index};
@@ -340,12 +340,12 @@ impl TileSort {
                 // Keys of other bins are all less or all greater, so it does no harm to count them.
                 let start = u32::min(self.ranker.counters[bin], len - MATES);
                 is_crowded |= self.ranker.counters[bin + 1] > start + MATES;
-                let mut rank = start;
+                let mut negated = 0u32;
                 #[unroll]
-                for mate in 0..comptime!(MATES as usize) {
-                    rank += self.goes_before(start as usize + mate, &seeker, ordering);
+                for mate in 0..MATES {
+                    negated = self.count_down(negated, start, mate, &seeker, ordering);
                 }
-                ranks[item] = rank;
+                ranks[item] = start - negated;
                 seekers.push(seeker);
             }
             if is_crowded {
@@ -356,8 +356,8 @@ impl TileSort {
                     let end = self.ranker.counters[bin + 1];
                     let mut mate = self.ranker.counters[bin] + MATES;
                     while mate < end {
-                        ranks[item] +=
-                            self.goes_before(mate as usize, seekers.index(item), ordering);
+                        ranks[item] -=
+                            self.count_down(0u32, 0u32, mate, seekers.index(item), ordering);
                         mate = afresh(mate + 1);
                     }
                 }
@@ -382,15 +382,35 @@ impl TileSort {
             place,
             key,
             ordinal: ordering.ordinal(key, self.spec.format),
-            origin: self.origin(place as usize),
+            origin: if comptime!(self.spec.format.tracks_origins()) {
+                self.origins[place as usize] as u32
+            } else {
+                place
+            },
         }
     }
 
-    /// 1 if the key at `place` goes before the seeker.
-    fn goes_before(&self, place: usize, seeker: &Seeker, ordering: &Ordering) -> u32 {
-        let format = self.spec.format;
+    /// `count`, less 1 if the key `mate` places after `start` goes before the seeker.
+    fn count_down(
+        &self,
+        count: u32,
+        start: u32,
+        mate: u32,
+        seeker: &Seeker,
+        ordering: &Ordering,
+    ) -> u32 {
+        let (format, place) = (self.spec.format, start as usize + mate as usize);
         let ordinal = ordering.ordinal(self.keys[place], format);
-        precedes(ordinal, self.origin(place), seeker.ordinal, seeker.origin, format) as u32
+        // Where equal keys are identical, any order will do for them.
+        let tracks = comptime!(format.tracks_origins());
+        let origin = if tracks { self.origins[place] as u32 } else { mate };
+        let own_origin = if tracks { seeker.origin } else { seeker.place - start };
+        if comptime!(format.limb_bits() == 32) {
+            let (high, own_high) = (u32::cast_from(ordinal), u32::cast_from(seeker.ordinal));
+            count_down_if_less(count, origin, high, own_origin, own_high)
+        } else {
+            count - precedes(ordinal, origin, seeker.ordinal, own_origin, format) as u32
+        }
     }
 
     /// Leaves the pairs in shared memory, sorted by the bits `begin..end` and maybe a few above.
@@ -457,15 +477,6 @@ impl TileSort {
             self.values[place as usize]
         } else {
             Value::cast_from(0u32)
-        }
-    }
-
-    /// What orders equal keys. Where they are identical, any order will do.
-    fn origin(&self, place: usize) -> u32 {
-        if comptime!(self.spec.format.tracks_origins()) {
-            self.origins[place] as u32
-        } else {
-            place as u32
         }
     }
 }

@@ -25,6 +25,7 @@ use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, RawBuffer, Result};
 
 const MOST_CANDIDATES: usize = 1 << 14;
+const SEGMENT_CANDIDATES: usize = 1 << 11;
 /// Rows up to so long get no pyramid: if there are many, and if there are too few to fill the device.
 const SHORT_ROWS: [usize; 2] = [1 << 10, 1 << 13];
 /// Up to so many results, and no more than it has threads, a block sorts them itself.
@@ -39,7 +40,7 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    /// `None` if the keys are too wide, or the children of `k` groups too many.
+    /// `None` if the keys are too wide, the children of `k` groups too many, or a sort is less work.
     pub fn of(job: &Job) -> Option<Self> {
         let device = job.device.capabilities();
         let candidate_bytes = job.format.limb_bits() as usize / 8 + 2 + 16 / LEAST_GROUP;
@@ -48,7 +49,10 @@ impl Shape {
         let rounded = |len: usize| len.next_power_of_two().max(BINS as usize);
         let chosen = job.k + 2;
         let short = SHORT_ROWS[usize::from(are_few(job))].max(2 * LEAST_GROUP * chosen);
-        if job.format.is_wide() {
+        let mean = job.keys.len() / job.rows;
+        let takes_most =
+            !are_few(job) && job.is_sorted && job.k > (mean / 4).max(device.lanes as usize);
+        if job.format.is_wide() || takes_most {
             return None;
         }
         if job.longest <= short.min(most) {
@@ -59,8 +63,10 @@ impl Shape {
             return None;
         }
         // With one level, this makes its entries as many as the children of the chosen.
-        let mean = job.keys.len() / job.rows;
-        let group_bits = (2 * mean / chosen).isqrt().clamp(LEAST_GROUP, greatest).ilog2();
+        let balanced = (2 * mean / chosen).isqrt();
+        // Segments need levels for the longest that there could be, and each level is a launch.
+        let least = if job.segments.is_some() { SEGMENT_CANDIDATES / chosen } else { 0 };
+        let group_bits = balanced.max(least).clamp(LEAST_GROUP, greatest).ilog2();
         let children = chosen << group_bits;
         let top = ((mean >> group_bits) + 2).min(2 * children);
         let capacity = rounded(children.max(top)).min(most);

@@ -211,7 +211,11 @@ impl<'a> Job<'a> {
 
     /// Whether selecting and then sorting `k` keys is less work than sorting all.
     fn is_worth_narrowing(&self) -> bool {
-        narrowing::suits(self) && (!self.is_sorted || self.k <= self.longest / 3 * 2)
+        let (has_indices, is_large) = (self.format.has_values(), self.problem.size_class > 20);
+        // A sort of bare bytes is one pass. A second sort in passes doubles a small call's launches.
+        let is_one_pass = self.format.key_size() == 1 && !has_indices && self.k > self.longest / 8;
+        let most = if has_indices && is_large { self.longest / 3 * 2 } else { self.longest / 3 };
+        narrowing::suits(self) && !is_one_pass && (!self.is_sorted || self.k <= most)
     }
 
     /// For results in which equal keys are in the order of their indices.
