@@ -23,6 +23,10 @@ pub fn show(peers: &Peers) -> Result<Exit> {
         )),
         Err(why) => say(format!("peer CUB: not available: {why}")),
     }
+    match peers.cublas() {
+        Ok(cublas) => say(format!("peer cuBLASLt: version {}", cublas.version())),
+        Err(why) => say(format!("peer cuBLASLt: not available: {why}")),
+    }
     if let Some(folder) = warpsmith::cache_directory() {
         say(format!("cache: {}", folder.display()));
     }

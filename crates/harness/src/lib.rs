@@ -30,6 +30,6 @@ pub use data::{Distribution, Expected, HostArray, Mismatch, rounding_bound};
 pub use exit::Exit;
 pub use print::print_with;
 pub use suite::{
-    Alias, Axis, Case, CaseSet, Description, Group, Input, Peer, Port, Prepared, Setup, Suite,
-    Target, Trial, Value, Work, rehearse,
+    Alias, Axis, Case, CaseSet, Description, Group, Input, POISONS, Peer, Port, Prepared, Setup,
+    Suite, Target, Trial, Value, Work, rehearse,
 };

@@ -4,7 +4,10 @@
 //! an error that says why, which callers report and survive.
 
 mod builder;
+mod contest;
 pub mod cub;
+pub mod cublas;
+mod library;
 mod toolkit;
 
 pub use builder::Unit;

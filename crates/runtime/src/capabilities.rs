@@ -94,6 +94,8 @@ pub struct DeviceInfo {
     pub kind: DeviceKind,
     /// Device memory in bytes, if known.
     pub memory_bytes: Option<usize>,
+    /// The multiprocessors' highest clock, if known.
+    pub clock_khz: Option<u32>,
     /// The PCI address, such as `0000:3b:00.0`, if known.
     pub pci_address: Option<String>,
 }

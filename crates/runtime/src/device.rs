@@ -6,6 +6,7 @@ use crate::launch::KernelKey;
 use crate::scratch::Pool;
 use crate::tuning::Chooser;
 use crate::{Buffer, Capabilities, DeviceInfo, Element, ElementType, Error, RawBuffer, Result};
+use cubecl::ir::ElemType;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -117,6 +118,20 @@ impl Device {
             return Ok(());
         }
         Err(Error::Unsupported(format!("{} cannot work on {element} items", self.info().name)))
+    }
+
+    /// The `[m, n, k]` of a warp's CubeCL matrix fragments that multiply `factor`s into `sum`s, if it
+    /// has square ones. With PTX there are none, and [`crate::kernel::tensor_cores`] instead.
+    pub fn fragment_shape(&self, factor: ElemType, sum: ElemType) -> Option<[u32; 3]> {
+        let properties = self.backend().properties();
+        let is_whole_warp = properties.hardware.plane_size_max == self.capabilities.lanes;
+        // Mesa's software driver offers them at every width, but they are right only at their own.
+        let is_right = |side| !self.capabilities.lockstep || side == self.capabilities.lanes;
+        let offered = properties.features.matmul.cmma.iter().filter(|shape| {
+            (shape.a_type, shape.b_type, shape.cd_type, shape.m) == (factor, factor, sum, shape.n)
+        });
+        let usable = offered.filter(|shape| is_whole_warp && is_right(shape.m));
+        usable.map(|shape| [shape.m, shape.n, shape.k]).min()
     }
 
     /// Room for `len` items, with arbitrary contents.

@@ -72,6 +72,11 @@ pub enum ElementType {
     BF16,
     F32,
     F64,
+    /// An 8-bit float with 4 bits of exponent and no infinities. Only matrix products read it, so it
+    /// has no [`Element`]: [reinterpret](crate::RawBuffer::reinterpret) a buffer of its bytes.
+    E4M3,
+    /// Likewise, with 5 bits of exponent and with infinities.
+    E5M2,
     /// This many fields of one type.
     Record(Field, u8),
 }
@@ -93,7 +98,7 @@ impl Field {
 }
 
 impl ElementType {
-    /// Every type but the records.
+    /// Every [`Element`] but the records.
     #[rustfmt::skip]
     pub const SCALARS: [Self; 15] = [
         Self::Bool, Self::U8, Self::U16, Self::U32, Self::U64, Self::U128, Self::I8, Self::I16,
@@ -108,7 +113,7 @@ impl ElementType {
     /// The size of one item in bytes, always a power of two.
     pub const fn size(self) -> usize {
         match self {
-            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::Bool | Self::U8 | Self::I8 | Self::E4M3 | Self::E5M2 => 1,
             Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
@@ -119,7 +124,7 @@ impl ElementType {
 
     /// Whether this is a floating-point number.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+        matches!(self, Self::E4M3 | Self::E5M2 | Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// Whether this is a signed integer.
@@ -132,9 +137,12 @@ impl ElementType {
         self.is_number() && !self.is_float()
     }
 
-    /// Whether kernels can do arithmetic on it: integers of up to 64 bits, and floats.
+    /// Whether kernels can do arithmetic on it: integers of up to 64 bits, and floats from 16 up.
     pub const fn is_number(self) -> bool {
-        !matches!(self, Self::Bool | Self::U128 | Self::I128 | Self::Record(..))
+        !matches!(
+            self,
+            Self::Bool | Self::U128 | Self::I128 | Self::E4M3 | Self::E5M2 | Self::Record(..)
+        )
     }
 
     /// The type of unsigned words with the same size, for kernels that only move items.
@@ -148,10 +156,10 @@ impl ElementType {
         }
     }
 
-    /// The type in which kernels compute with such items: `f32` for 16-bit floats.
+    /// The type in which kernels compute with such items: `f32` for narrower floats.
     pub const fn value(self) -> Self {
         match self {
-            Self::F16 | Self::BF16 => Self::F32,
+            Self::E4M3 | Self::E5M2 | Self::F16 | Self::BF16 => Self::F32,
             other => other,
         }
     }
@@ -159,7 +167,7 @@ impl ElementType {
     /// The scalar type and vector size of [`Element::Stored`].
     pub const fn stored(self) -> (ElemType, usize) {
         match self {
-            Self::Bool | Self::U8 => (ElemType::UInt(UIntKind::U8), 1),
+            Self::Bool | Self::U8 | Self::E4M3 | Self::E5M2 => (ElemType::UInt(UIntKind::U8), 1),
             Self::U16 | Self::F16 | Self::BF16 => (ElemType::UInt(UIntKind::U16), 1),
             Self::U32 => (ElemType::UInt(UIntKind::U32), 1),
             Self::U64 => (ElemType::UInt(UIntKind::U64), 1),
@@ -188,9 +196,10 @@ impl FromStr for ElementType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let mut known = Self::SCALARS.into_iter().chain(Self::records());
+        let scalars = || Self::SCALARS.into_iter().chain([Self::E4M3, Self::E5M2]);
+        let mut known = scalars().chain(Self::records());
         known.find(|ty| ty.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let scalars = Self::SCALARS.map(|ty| ty.to_string()).join(", ");
+            let scalars = Vec::from_iter(scalars().map(|ty| ty.to_string())).join(", ");
             Error::InvalidArgument(format!(
                 "unknown element type `{name}`; choose from {scalars}, or a record such as u32x4"
             ))

@@ -30,7 +30,7 @@ mod timing;
 mod transfer;
 pub mod tuning;
 
-pub use backend::cuda::cache_directory;
+pub use backend::cuda::{cache_directory, cuda_library_paths};
 pub use buffer::{Buffer, RawBuffer};
 pub use capabilities::{Capabilities, DeviceInfo, DeviceKind};
 pub use device::Device;

@@ -10,6 +10,7 @@ mod items;
 mod operations;
 mod pairwise;
 mod peers;
+mod products;
 mod reference;
 mod segmenting;
 mod sorting;
@@ -60,7 +61,9 @@ pub fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
         Box::new(PartialSort(peers())),
         Box::new(PartialSortCopy(peers())),
     ];
-    device_wide.into_iter().chain(stages::all(&peers())).chain(collectives::all(&peers())).collect()
+    let products: [Box<dyn Suite>; _] = [Box::new(Gemm(peers()))];
+    let primitives = device_wide.into_iter().chain(stages::all(&peers()));
+    primitives.chain(collectives::all(&peers())).chain(products).collect()
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use warpsmith::{Device, Error, Result};
 use warpsmith_harness::{Input, Peer};
 use warpsmith_peers::Unit;
 use warpsmith_peers::cub::{Call, Cub};
+use warpsmith_peers::cublas::{self, Cublas, Product};
 
 /// The peers, each looked for when it is first needed. Clones share what was found.
 #[derive(Clone, Default)]
@@ -18,6 +19,7 @@ pub struct Peers(Arc<Shared>);
 struct Shared {
     cccl: Option<PathBuf>,
     cub: OnceLock<Result<Cub>>,
+    cublas: OnceLock<Result<Cublas>>,
     /// What the calls need of the cases that were prepared or rehearsed since the last compilation.
     announced: Mutex<HashSet<Unit>>,
 }
@@ -32,6 +34,33 @@ impl Peers {
     pub fn cub(&self) -> Result<&Cub> {
         let found = self.0.cub.get_or_init(|| Cub::find(self.0.cccl.as_deref()));
         found.as_ref().map_err(Clone::clone)
+    }
+
+    /// cuBLASLt, or why there is none.
+    pub fn cublas(&self) -> Result<Cublas> {
+        self.0.cublas.get_or_init(Cublas::find).clone()
+    }
+
+    /// cuBLASLt's best way to do a product, if it can be told of it. Our own call has taken its arrays.
+    pub(crate) fn prepare_product(
+        &self,
+        device: &Device,
+        product: Option<Product>,
+    ) -> Result<cublas::Prepared> {
+        let absent = |why: &str| Error::Unavailable(why.into());
+        device.capabilities().ptx.ok_or_else(|| absent("cuBLASLt needs a CUDA device"))?;
+        let product =
+            product.ok_or_else(|| absent("cuBLASLt takes no empty product, and no repeated C"))?;
+        // SAFETY: our own call checks that each buffer holds its matrix.
+        unsafe { self.cublas()?.prepare(device, product) }
+    }
+
+    /// That way as a trial's peer.
+    pub(crate) fn of_product(&self, device: &Device, product: Option<Product>) -> Result<Peer> {
+        let prepared = self.prepare_product(device, product)?;
+        let scratch_bytes = prepared.scratch_bytes();
+        Ok(Peer::new("cuBLASLt", self.cublas()?.version(), move || prepared.run())
+            .scratch_bytes(scratch_bytes))
     }
 
     /// Compiles, side by side, the peer calls of all cases prepared or rehearsed so far.

@@ -17,5 +17,6 @@
 //! them. [`warp`], [`block`] and [`team`] hold the pieces that they are made of, for your own kernels,
 //! which [`launch`] starts.
 
+pub use warpsmith_linalg::*;
 pub use warpsmith_primitives::*;
 pub use warpsmith_runtime::*;

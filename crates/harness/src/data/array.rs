@@ -2,6 +2,7 @@
 
 use super::CHUNK_ITEMS;
 use bytemuck::Pod;
+use float8::{F8E4M3, F8E5M2};
 use rayon::prelude::*;
 use std::fmt;
 use warpsmith_runtime::{Element, ElementType, Error, Result, bf16, f16, require};
@@ -174,6 +175,8 @@ impl HostArray {
     pub fn float(&self, index: usize) -> f64 {
         let bits = self.bits(index);
         match self.element {
+            ElementType::E4M3 => F8E4M3::from_bits(bits as u8).to_f64(),
+            ElementType::E5M2 => F8E5M2::from_bits(bits as u8).to_f64(),
             ElementType::F16 => f16::from_bits(bits as u16).to_f64(),
             ElementType::BF16 => bf16::from_bits(bits as u16).to_f64(),
             ElementType::F32 => f32::from_bits(bits as u32).into(),
@@ -204,6 +207,8 @@ impl HostArray {
 #[inline]
 pub(super) fn float_bits(element: ElementType, value: f64) -> u128 {
     match element {
+        ElementType::E4M3 => F8E4M3::from_f64(value).to_bits().into(),
+        ElementType::E5M2 => F8E5M2::from_f64(value).to_bits().into(),
         ElementType::F16 => f16::from_f64(value).to_bits().into(),
         ElementType::BF16 => bf16::from_f64(value).to_bits().into(),
         ElementType::F32 => (value as f32).to_bits().into(),

@@ -53,13 +53,21 @@ impl Expected {
     /// `len` numbers, of which `reference(index)` gives the true value and the largest error allowed;
     /// see [`rounding_bound`]. Infinities and NaNs must be matched.
     pub fn within(len: usize, reference: impl Fn(usize) -> (f64, f64) + Sync + 'static) -> Self {
+        Self::where_given(len, move |index| Some(reference(index)))
+    }
+
+    /// [`within`](Self::within), where an item for which `reference` gives nothing may hold anything.
+    pub fn where_given(
+        len: usize,
+        reference: impl Fn(usize) -> Option<(f64, f64)> + Sync + 'static,
+    ) -> Self {
         Self::custom(move |actual| {
             too_short(actual, len).or_else(|| {
                 let index = first(len, |index| {
-                    let (value, bound) = reference(index);
-                    !is_near(actual.float(index), value, bound)
+                    reference(index)
+                        .is_some_and(|(value, bound)| !is_near(actual.float(index), value, bound))
                 })?;
-                let ((value, bound), got) = (reference(index), actual.show(index));
+                let ((value, bound), got) = (reference(index)?, actual.show(index));
                 let detail = format!("got {got}, expected {value:?} ± {bound:.3e}");
                 Some(Mismatch { index, detail })
             })

@@ -88,7 +88,7 @@ pub fn plan<'a>(
         let Some(flags) = flags else { continue };
         let mut changes = chosen.operation.description.parse_sweep(chosen.sweep)?;
         changes.extend(flags);
-        for mut planned in cases_of(chosen.operation, basis, &changes)? {
+        for mut planned in cases_of(chosen, basis, &changes)? {
             if let Some(size) = &selection.size {
                 resize(&mut planned.case, size)?;
             }
@@ -136,7 +136,7 @@ fn parse_flags(chosen: &[Chosen], flags: &[(String, String)]) -> Result<Vec<Opti
 }
 
 fn cases_of<'a>(
-    operation: &'a Operation,
+    &Chosen { operation, cases: named, .. }: &Chosen<'a>,
     basis: Basis,
     changes: &Sweep,
 ) -> Result<Vec<Planned<'a>>> {
@@ -149,6 +149,11 @@ fn cases_of<'a>(
         plan.extend(cases.into_iter().map(|case| Planned { operation, case, target }));
     };
     match basis {
+        Basis::Defaults | Basis::Set(_) if !named.is_empty() => {
+            for sweep in named {
+                add(changed(sweep)?, None);
+            }
+        }
         Basis::Defaults => add(changed("")?, None),
         Basis::Set(set) => {
             for sweep in description.sweeps(set) {

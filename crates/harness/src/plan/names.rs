@@ -8,12 +8,17 @@ use warpsmith_runtime::{Error, Result, require};
 pub struct Chosen<'a> {
     pub operation: &'a Operation,
     pub sweep: &'static str,
+    /// See [`crate::Alias::cases`].
+    pub cases: &'a [String],
 }
 
 /// What each name matches, in order; without names, every operation.
 pub fn choose<'a>(operations: &'a [Operation], names: &[String]) -> Result<Vec<Chosen<'a>>> {
     if names.is_empty() {
-        return Ok(operations.iter().map(|operation| Chosen { operation, sweep: "" }).collect());
+        return Ok(operations
+            .iter()
+            .map(|operation| Chosen { operation, sweep: "", cases: &[] })
+            .collect());
     }
     let mut chosen = Vec::new();
     for name in names {
@@ -28,10 +33,14 @@ pub fn choose<'a>(operations: &'a [Operation], names: &[String]) -> Result<Vec<C
         for operation in operations {
             let aliases = operation.description.aliases.iter();
             if matches(operation.description.name) {
-                chosen.push(Chosen { operation, sweep: "" });
+                chosen.push(Chosen { operation, sweep: "", cases: &[] });
             } else {
                 let aliases = aliases.filter(|alias| matches(alias.name));
-                chosen.extend(aliases.map(|alias| Chosen { operation, sweep: alias.sweep }));
+                chosen.extend(aliases.map(|alias| Chosen {
+                    operation,
+                    sweep: alias.sweep,
+                    cases: &alias.cases,
+                }));
             }
         }
         let known: Vec<_> = operations.iter().map(|operation| operation.description.name).collect();

@@ -177,7 +177,10 @@ impl Row {
     pub fn set_timing(&mut self, timing: Timing, limit: Limit, peer: Option<PeerResult>) {
         (self.time_us, self.noise) = (Some(timing.time_us), Some(timing.noise));
         self.samples = Some(timing.samples);
-        self.limit_us = self.work.map(|work| limit.time_us(work.bytes));
+        self.limit_us = self.work.map(|work| {
+            let computing = work.peak_flops.map_or(0.0, |peak| 1e6 * work.flops as f64 / peak);
+            limit.time_us(work.bytes).max(computing)
+        });
         self.ratio = peer.as_ref().and_then(|peer| self.per_us(peer.time_us));
         self.peer = peer;
     }

@@ -34,6 +34,8 @@ pub struct Alias {
     pub name: &'static str,
     /// The axis values that it stands for, as a sweep; flags override them.
     pub sweep: &'static str,
+    /// The sweeps that take the place of the operation's own, if it names a set of cases.
+    pub cases: Vec<String>,
 }
 
 /// An input or output.
@@ -103,7 +105,17 @@ impl Description {
 
     /// Adds an [`Alias`]; `sweep` may be empty.
     pub fn alias(mut self, name: &'static str, sweep: &'static str) -> Self {
-        self.aliases.push(Alias { name, sweep });
+        self.aliases.push(Alias { name, sweep, cases: Vec::new() });
+        self
+    }
+
+    /// Adds an [`Alias`] that stands for these sweeps, whichever command it is given to.
+    pub fn named_cases(
+        mut self,
+        name: &'static str,
+        cases: impl IntoIterator<Item = String>,
+    ) -> Self {
+        self.aliases.push(Alias { name, sweep: "", cases: cases.into_iter().collect() });
         self
     }
 

@@ -9,8 +9,10 @@ use std::{cell::LazyCell, sync::Arc};
 use warpsmith_runtime::tuning::Choice;
 use warpsmith_runtime::{CacheState, Device, RawBuffer, Result, require};
 
+/// The bytes that outputs are filled with before a checked call, one and then the other.
+///
 /// The first is a NaN in every float type. An item left unwritten cannot be right under both.
-const POISONS: [u8; 2] = [0xff, 0x5a];
+pub const POISONS: [u8; 2] = [0xff, 0x5a];
 
 /// Larger cases are checked under one poison, and their inputs are not read back.
 const THOROUGH_BYTES: usize = 16 << 20;

@@ -43,6 +43,9 @@ pub struct Work {
     /// Floating-point operations, where they are what counts.
     #[serde(default)]
     pub flops: usize,
+    /// The most of those that the device can do in a second, if known. It then limits the time too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_flops: Option<f64>,
 }
 
 /// Another library's way to do the same, on the same stream and into the same outputs.
@@ -57,7 +60,7 @@ pub struct Peer {
 impl Work {
     /// The work of an operation that memory limits.
     pub fn moving(items: usize, bytes: usize) -> Self {
-        Self { items, bytes, flops: 0 }
+        Self { items, bytes, flops: 0, peak_flops: None }
     }
 }
 

@@ -177,11 +177,11 @@ impl Call {
     }
 }
 
-/// The shim's name for a type. Records can only be moved.
+/// The shim's name for a type. Records and 8-bit floats can only be moved.
 pub fn cpp_type(element: ElementType) -> &'static str {
     use ElementType::*;
     match element {
-        Bool | U8 => "uint8_t",
+        Bool | U8 | E4M3 | E5M2 => "uint8_t",
         U16 => "uint16_t",
         U32 => "uint32_t",
         U64 => "uint64_t",

@@ -11,17 +11,12 @@ pub use prepared::Prepared;
 
 use crate::Toolkit;
 use crate::builder::{Builder, Unit};
+use crate::contest::fastest;
 use prepared::Bound;
 use rayon::prelude::*;
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::Duration;
-use warpsmith_runtime::{CacheState, Device, Error, Result, cache_directory};
-
-/// Timed calls by which one of several ways is chosen.
-const TRIALS: usize = 5;
-/// From twice this up, one call's time is exact enough.
-const SLOW: Duration = Duration::from_millis(2);
+use warpsmith_runtime::{Device, Error, Result, cache_directory};
 
 /// The CUB of one toolkit and set of headers.
 ///
@@ -74,31 +69,13 @@ impl Cub {
         let compute_capability = device.capabilities().ptx.ok_or_else(needs_cuda)?;
         let candidates = call.units()?;
         let bound = Bound::new(device, call)?;
-        let contested = candidates.len() > 1;
-        let mut best = Duration::MAX;
-        let tried = candidates.into_iter().map(|unit| {
+        let ways = candidates.into_iter().map(|unit| {
             let library = self.builder.library(&unit, compute_capability)?;
-            let prepared = Prepared::new(unit.name, &library, bound.clone())?;
-            let time = if contested { trial(device, &prepared, best)? } else { Duration::ZERO };
-            best = best.min(time);
-            Ok((time, prepared))
+            Prepared::new(unit.name, &library, bound.clone())
         });
-        let time = |tried: &Result<(Duration, _)>| tried.as_ref().map_or(Duration::MAX, |t| t.0);
         let no_way = || Error::Unavailable("CUB has no such call".into());
-        Ok(tried.min_by_key(time).ok_or_else(no_way)??.1)
+        fastest(device, ways, Prepared::run).ok_or_else(no_way)?
     }
-}
-
-/// A way that is far behind the `best` so far is timed only once: some take seconds.
-fn trial(device: &Device, prepared: &Prepared, best: Duration) -> Result<Duration> {
-    prepared.run()?;
-    let time = |calls| device.time_calls(calls, CacheState::Cold, |_| prepared.run());
-    let mut times = time(1)?;
-    if times[0] / 2 < best.min(SLOW) {
-        times.extend(time(TRIALS - 1)?);
-    }
-    times.sort();
-    Ok(times[times.len() / 2])
 }
 
 fn needs_cuda() -> Error {

@@ -39,6 +39,7 @@ impl Portable {
             driver: super::vulkan::driver(&identity.name).unwrap_or_default(),
             kind: if card.is_some() { DeviceKind::Gpu } else { DeviceKind::Software },
             memory_bytes: None,
+            clock_khz: None,
             pci_address: card.and_then(|card| card.pci_address).map(|address| address.to_string()),
         };
         check_driver(
@@ -224,6 +225,7 @@ mod tests {
             driver: driver.into(),
             kind: DeviceKind::Software,
             memory_bytes: None,
+            clock_khz: None,
             pci_address: None,
         }
     }

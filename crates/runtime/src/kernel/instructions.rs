@@ -5,6 +5,7 @@
 
 use super::words::{from_words, to_words, word_count};
 use super::{capabilities, has_ptx, lane, lanes};
+use crate::ElementType;
 use cubecl::prelude::*;
 
 /// `gpu_asm!` takes the address of a `let mut` variable, even one passed down through functions.
@@ -292,6 +293,15 @@ pub fn f32_to_bf16(value: f32) -> u16 {
         let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
         select(bits & 0x7fff_ffff > 0x7f80_0000, 0x7fffu32, rounded) as u16
     }
+}
+
+/// The bits of the two nearest 16-bit floats of type `name`, `f16` or `bf16`, the first lowest. From
+/// sm_80 only, where it takes no longer than converting one.
+#[cube]
+pub fn pair_of_halves(first: f32, second: f32, #[comptime] name: ElementType) -> u32 {
+    let bits: u32;
+    gpu_asm!("cvt.rn.{name}x2.f32 {}, {}, {};", out(_) bits, in(_) by_value::<f32>(second), in(_) by_value::<f32>(first), options(pure, nomem));
+    bits
 }
 
 /// The lesser or the greater of two floats, or NaN if either is one; -0 is below +0. From sm_80 only.

@@ -2,7 +2,7 @@
 
 use super::has_ptx;
 use super::instructions::{by_value, funnel_shift};
-use super::words::{from_words, join, size_of_type, to_words};
+use super::words::{from_words, join, pack, size_of_type, to_words};
 use cubecl::ir::AddressSpace;
 use cubecl::ir::dialect::general::ReinterpretCastOp;
 use cubecl::ir::pliron::{r#type::Typed, value::Value};
@@ -35,31 +35,12 @@ fn load_narrowly<T: CubePrimitive>(
     first: usize,
     #[comptime] count: usize,
 ) -> Sequence<u32> {
-    let size = size_of_type::<T>();
-    let mut words = Sequence::new();
-    if comptime!(size >= 4) {
-        #[unroll]
-        for item in 0..count {
-            let parts = to_words::<T>(items[first + item]);
-            #[unroll]
-            for part in 0..comptime!(size / 4) {
-                words.push(parts[part]);
-            }
-        }
-        words
-    } else {
-        #[unroll]
-        for index in 0..comptime!((count * size).div_ceil(4)) {
-            let mut word = 0u32;
-            #[unroll]
-            for item in 0..comptime!(count.min(4 / size)) {
-                let bits = to_words::<T>(items[first + comptime!(index * 4 / size + item)]);
-                word |= bits[0usize] << comptime!((item * size * 8) as u32);
-            }
-            words.push(word);
-        }
-        words
+    let mut loaded = Sequence::<T>::new();
+    #[unroll]
+    for item in 0..count {
+        loaded.push(items[first + item]);
     }
+    pack::<T>(&loaded)
 }
 
 /// [`load_words`] for items at any place, which four more bytes of `items` follow.
@@ -297,8 +278,9 @@ fn is_shared<T: CubePrimitive>(item: &T) -> comptime_type!(bool) {
     intrinsic!(|scope| address_space(scope, item.value(scope)) == AddressSpace::Shared)
 }
 
+/// Where an item of shared memory is, as PTX instructions take it.
 #[cube]
-fn shared_address<T: CubePrimitive>(item: &T) -> u32 {
+pub fn shared_address<T: CubePrimitive>(item: &T) -> u32 {
     intrinsic!(|scope| generic_to_shared::expand::<T>(scope, item))
 }
 

@@ -1,14 +1,18 @@
 //! What `#[cube]` code calls: where a thread is, run-time-chosen types, and single instructions.
 
+pub mod bulk;
 mod faults;
+mod function;
 pub mod instructions;
 mod length;
 mod literal;
 pub mod memory;
+pub mod tensor_cores;
 mod types;
 pub mod words;
 
 pub use faults::{Fault, Faults, FaultsExpand, MayFault};
+pub use function::{Function, apply};
 pub use length::{Extent, Length, LengthExpand};
 pub use literal::{Bits, Literal, LiteralExpand};
 pub use types::{Dynamic, Slot, element_of, from_value, to_value};

@@ -46,9 +46,22 @@ pub fn to_value<S: CubePrimitive, V: CubePrimitive>(
         V::cast_from(f16_to_f32(u16::cast_from(stored)))
     } else if comptime!(element == ElementType::BF16) {
         V::cast_from(bf16_to_f32(u16::cast_from(stored)))
+    } else if comptime!(element == ElementType::E5M2) {
+        V::cast_from(f16_to_f32((u32::cast_from(stored) << 8) as u16))
+    } else if comptime!(element == ElementType::E4M3) {
+        V::cast_from(e4m3_to_f32(u32::cast_from(stored)))
     } else {
         V::cast_from(stored)
     }
+}
+
+#[cube]
+fn e4m3_to_f32(bits: u32) -> f32 {
+    let magnitude = bits & 0x7f;
+    let normal = f32::reinterpret((magnitude + (120u32 << 3)) << 20);
+    let finite = select(magnitude < 8, magnitude as f32 / 512.0, normal);
+    let unsigned = select(magnitude == 0x7f, 0x7fc0_0000u32, u32::reinterpret(finite));
+    f32::reinterpret(unsigned | (bits & 0x80) << 24)
 }
 
 /// A value as a stored item of type `element`; 16-bit floats are rounded to nearest.

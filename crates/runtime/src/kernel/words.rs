@@ -42,6 +42,26 @@ pub fn to_words<T: CubePrimitive>(value: T) -> Sequence<u32> {
     words
 }
 
+/// The bits of `items`, side by side.
+#[cube]
+pub fn pack<T: CubePrimitive>(items: &Sequence<T>) -> Sequence<u32> {
+    let (size, count) = (size_of_type::<T>(), items.len());
+    let mut words = Sequence::new();
+    #[unroll]
+    for index in 0..comptime!((count * size).div_ceil(4)) {
+        let first = comptime!(index * 4 / size);
+        let parts = to_words::<T>(items[first]);
+        let mut word = parts[comptime!(index % size.div_ceil(4))];
+        #[unroll]
+        for item in 1..comptime!((count - first).min(4 / size).max(1)) {
+            let bits = to_words::<T>(items[comptime!(first + item)]);
+            word |= bits[0usize] << comptime!((item * size * 8) as u32);
+        }
+        words.push(word);
+    }
+    words
+}
+
 /// Item `index` of the `T`s that lie side by side in `words`.
 #[cube]
 pub fn from_words<T: CubePrimitive>(words: &Sequence<u32>, #[comptime] index: usize) -> T {

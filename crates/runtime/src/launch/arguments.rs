@@ -3,6 +3,7 @@
 //! CubeCL groups scalars by type and checks nothing. Here every scalar travels as one 64-bit word,
 //! in the order of the signature, so that the two sides cannot disagree.
 
+use super::EncodedMap;
 use crate::{Buffer, Device, Element, RawBuffer};
 use cubecl::prelude::*;
 use smallvec::SmallVec;
@@ -12,13 +13,16 @@ use std::any::Any;
 pub struct Arguments<'a> {
     pub(crate) device: &'a Device,
     pub(crate) buffers: SmallVec<[&'a RawBuffer; 12]>,
-    scalars: SmallVec<[u64; 32]>,
+    /// Each with the number of buffers before it.
+    pub(crate) maps: SmallVec<[(usize, &'a EncodedMap); 4]>,
+    scalars: SmallVec<[u64; 64]>,
 }
 
 impl<'a> Arguments<'a> {
     /// The first scalar is always the number of blocks.
     pub(crate) fn new(device: &'a Device, blocks: usize) -> Self {
-        Self { device, buffers: SmallVec::new(), scalars: smallvec::smallvec![blocks as u64] }
+        let scalars = smallvec::smallvec![blocks as u64];
+        Self { device, buffers: SmallVec::new(), maps: SmallVec::new(), scalars }
     }
 
     /// Adds the argument for a slice parameter.
@@ -32,7 +36,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// CubeCL's info block: the scalars, then the length of each buffer.
-    pub(crate) fn words(&self, address: AddressType) -> SmallVec<[u64; 32]> {
+    pub(crate) fn words(&self, address: AddressType) -> SmallVec<[u64; 64]> {
         let mut words = SmallVec::from_slice(&self.scalars);
         let per_word = size_of::<u64>() / address.size();
         words.extend(self.buffers.chunks(per_word).map(|buffers| {

@@ -59,6 +59,7 @@ pub(crate) trait Definition: Any + fmt::Debug + Send + Sync {
     fn name(&self) -> &'static str;
     fn threads_per_block(&self) -> u32;
     fn blocks_per_multiprocessor(&self) -> Option<u32>;
+    fn blocks_per_cluster(&self) -> u32;
     fn define(
         &self,
         properties: &DeviceProperties,
@@ -108,6 +109,10 @@ impl<K: Kernel<P, S>, P: 'static, S: Specialization> Definition for Instance<K, 
 
     fn blocks_per_multiprocessor(&self) -> Option<u32> {
         self.specialization.blocks_per_multiprocessor()
+    }
+
+    fn blocks_per_cluster(&self) -> u32 {
+        self.specialization.blocks_per_cluster()
     }
 
     fn define(

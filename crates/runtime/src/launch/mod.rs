@@ -26,10 +26,13 @@
 mod ahead;
 mod arguments;
 mod definition;
+#[allow(missing_docs, reason = "`CubeType` generates an undocumented twin")]
+mod tensor_map;
 
 pub use arguments::{Argument, ArgumentList, Arguments, Parameter, Signature};
 pub use definition::Kernel;
 pub(crate) use definition::{Definition, KernelKey, KernelMap, OVERLAPPED_LAUNCHES_FROM};
+pub use tensor_map::{BoxMap, BoxMapExpand, Boxes, Dimension, EncodedMap};
 
 use crate::{Device, Error, Result};
 use cubecl::prelude::Scope;
@@ -43,6 +46,11 @@ pub trait Specialization: Clone + Debug + Hash + Eq + Send + Sync + 'static {
     /// How many blocks should fit on a multiprocessor; the compiler limits registers to suit.
     fn blocks_per_multiprocessor(&self) -> Option<u32> {
         None
+    }
+
+    /// How many neighbouring blocks run together as a cluster. More than 1 needs sm_90.
+    fn blocks_per_cluster(&self) -> u32 {
+        1
     }
 
     /// Says what the kernel's run-time-chosen types are; see [`crate::kernel::Slot`].

@@ -7,6 +7,9 @@ use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
 use std::sync::Arc;
 
+/// Each new shape of a matrix is a new problem, so a long-lived process would never stop growing.
+const MOST_REMEMBERED: usize = 4096;
+
 /// Where a config came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -119,6 +122,9 @@ impl Chooser {
         self.improve(&mut choice, device)?;
         let config = parse::<C>(&choice.config).map_err(Error::InvalidArgument)?;
         let mut memory = self.memory.write();
+        if memory.choices.len() == MOST_REMEMBERED {
+            *memory = Memory::default();
+        }
         memory.configs.insert(key, Box::new(config));
         memory.choices.push(choice);
         Ok(config)

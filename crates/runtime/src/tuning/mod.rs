@@ -66,14 +66,18 @@ pub struct Problem {
     pub element: ElementType,
     /// The other type that matters, if any: of the output, or of the values.
     pub second: Option<ElementType>,
-    /// The even `k` for which `2^k` is within a factor of two of the length, from 10 to 26.
+    /// What tuning files tell problems apart by. For a length, it is the even `k` for which `2^k` is
+    /// within a factor of two of it, from 10 to 26.
     pub size_class: u32,
+    /// What else a kernel's generic config depends on, such as the sides of its matrices.
+    pub shape: [u32; 8],
 }
 
 impl Problem {
     /// The problem of `len` items.
     pub fn new(element: ElementType, second: Option<ElementType>, len: usize) -> Self {
-        Self { element, second, size_class: len.max(1).ilog2().next_multiple_of(2).clamp(10, 26) }
+        let size_class = len.max(1).ilog2().next_multiple_of(2).clamp(10, 26);
+        Self { element, second, size_class, shape: [0; 8] }
     }
 
     /// The names of its one or two types.

@@ -65,6 +65,7 @@ impl Compiler {
             driver: compiler.version(),
             kind: DeviceKind::Offline,
             memory_bytes: None,
+            clock_khz: None,
             pci_address: None,
         };
         Ok((compiler, info))

@@ -110,6 +110,7 @@ impl Context {
                 driver: format!("{cuda}, {}", compiler.version()),
                 kind: DeviceKind::Gpu,
                 memory_bytes: Some(memory_bytes),
+                clock_khz: attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE).ok(),
                 pci_address: Some(text(&pci_address)),
             },
             compiler,
@@ -120,7 +121,7 @@ impl Context {
     }
 
     /// Makes this the thread's context until the guard goes. A caller's own comes back then.
-    pub(super) fn enter(&self) -> Result<Entered> {
+    pub fn enter(&self) -> Result<Entered> {
         let mut previous = null_mut();
         // SAFETY: `previous` outlives the call, and our context is never released.
         unsafe {
@@ -163,7 +164,7 @@ impl Context {
     }
 }
 
-pub(super) struct Entered {
+pub(crate) struct Entered {
     restore: Option<sys::CUcontext>,
 }
 

@@ -16,6 +16,7 @@ pub(crate) use context::{Context, device_count};
 pub use disk_cache::cache_directory;
 pub(crate) use event::{Event, Gate};
 pub(crate) use memory::Memory;
+pub use nvrtc::cuda_library_paths;
 pub(crate) use stream::Stream;
 
 use crate::{Error, Result};
@@ -30,9 +31,9 @@ macro_rules! driver {
         )
     };
 }
-use driver;
+pub(crate) use driver;
 
-fn checked(function: &str, status: CUresult) -> Result {
+pub(crate) fn checked(function: &str, status: CUresult) -> Result {
     status.result().map_err(|error| {
         let meaning = error.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
         Error::Driver(format!("{function} failed: {meaning} ({status:?})"))

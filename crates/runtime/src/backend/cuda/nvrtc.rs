@@ -47,9 +47,7 @@ impl Nvrtc {
             .filter(|&major| fits(major))
             .map(|major| format!("libnvrtc.so.{major}"))
             .collect();
-        let mut paths =
-            folders().flat_map(|folder| names.iter().map(move |name| folder.join(name)));
-        let nvrtc = paths.find_map(|path| Self::load(&path).ok()).ok_or_else(|| {
+        let nvrtc = cuda_library_paths(&names).find_map(|path| Self::load(&path).ok()).ok_or_else(|| {
             Error::Unavailable(format!(
                 "NVRTC ({}) was not found. Install the CUDA toolkit or `pip install nvidia-cuda-nvrtc`, \
                  and name its folder in CUDA_HOME or LD_LIBRARY_PATH",
@@ -115,7 +113,12 @@ impl Nvrtc {
     }
 }
 
-/// Where toolkits that the user names keep libraries, then the loader's own path, then the usual place.
+/// The paths to try for a CUDA library that has one of those file names: where toolkits that the user
+/// names keep libraries, then the loader's own path, then the usual places.
+pub fn cuda_library_paths(names: &[impl AsRef<Path>]) -> impl Iterator<Item = PathBuf> {
+    folders().flat_map(move |folder| names.iter().map(move |name| folder.join(name)))
+}
+
 fn folders() -> impl Iterator<Item = PathBuf> {
     let named =
         ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);

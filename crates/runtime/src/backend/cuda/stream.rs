@@ -148,14 +148,22 @@ impl Stream {
         let mut words = arguments.words(AddressType::U64);
         let mut parameters: SmallVec<[*mut c_void; 13]> =
             pointers.iter_mut().map(|p| std::ptr::from_mut(p).cast()).collect();
+        for &(place, map) in arguments.maps.iter().rev() {
+            parameters.insert(place, std::ptr::from_ref(&map.raw).cast_mut().cast());
+        }
         parameters.push(words.as_mut_ptr().cast());
 
         // Every kernel opens by waiting for the one before it, so its launch may overlap that one.
-        let mut overlap = sys::CUlaunchAttribute {
+        let overlap = sys::CUlaunchAttribute {
             id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
             pad: [0; 4],
             value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
         };
+        let mut cluster = overlap;
+        cluster.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+        (cluster.value.clusterDim.y, cluster.value.clusterDim.z) = (1, 1);
+        cluster.value.clusterDim.x = kernel.blocks_per_cluster();
+        let mut attributes = [overlap, cluster];
         let config = sys::CUlaunchConfig {
             gridDimX: blocks as u32,
             gridDimY: 1,
@@ -165,10 +173,11 @@ impl Stream {
             blockDimZ: 1,
             sharedMemBytes: function.shared_bytes,
             hStream: self.raw(),
-            attrs: &mut overlap,
-            numAttrs: self.context.compiler.overlaps_launches().into(),
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: u32::from(self.context.compiler.overlaps_launches())
+                + u32::from(kernel.blocks_per_cluster() > 1),
         };
-        // SAFETY: the parameters are the kernel's buffers in order, then its block of scalars, as
+        // SAFETY: the parameters are the kernel's buffers and maps in order, then its block of scalars, as
         // `Definition::define` declared them; the driver copies them before it returns.
         self.queue(&arguments.buffers, || unsafe {
             driver!(cuLaunchKernelEx(&config, function.handle, parameters.as_mut_ptr(), null_mut()))

@@ -1,0 +1,138 @@
+//! Hopper's kernel, and its producer.
+
+use super::consumer::Consumer;
+use super::ring::Ring;
+use super::{GROUP_THREADS, LINE_BYTES, SLAB, Spec};
+use crate::gemm::operand::{Corner, Item};
+use crate::gemm::output::Output;
+use crate::gemm::schedule::Schedule;
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::bulk::{BoxStart, load_box, prefetch_map, sync_cluster};
+use warpsmith_runtime::kernel::instructions::shuffle;
+use warpsmith_runtime::kernel::memory::shared_address;
+use warpsmith_runtime::kernel::tensor_cores::{declare_sums, resize_registers};
+use warpsmith_runtime::kernel::warp_index;
+use warpsmith_runtime::launch::BoxMap;
+
+/// The factors' items are passed only to keep them alive. A factor's step is 0 if it is no batch.
+#[cube]
+pub(super) fn multiply_in_groups(
+    a: &BoxMap,
+    b: &BoxMap,
+    d: &BoxMap,
+    _a_items: &[Item],
+    _b_items: &[Item],
+    a_step: u32,
+    b_step: u32,
+    output: &mut Output,
+    schedule: &Schedule,
+    #[comptime] spec: Spec,
+) {
+    let (config, blocks) = comptime!((spec.config, spec.config.blocks_per_cluster()));
+    let consumers = comptime!(config.groups() * GROUP_THREADS);
+    if UNIT_POS_X == consumers {
+        prefetch_map(a);
+        prefetch_map(b);
+        if comptime!(spec.store_bytes != 0) {
+            prefetch_map(d);
+        }
+    }
+    declare_sums(comptime!(config.slabs() * spec.group_product().sums()));
+    let memory = Shared::<[u32]>::new_aligned_slice(
+        comptime!(config.shared_bytes() as usize / 4),
+        1024usize,
+    );
+    let mut ring = Ring::new(shared_address::<u32>(&memory[0]), config);
+    ring.init();
+    // This block's place in its cluster.
+    let down = CUBE_POS_X & comptime!(config.cluster_m - 1);
+    let across = (CUBE_POS_X / config.cluster_m) & comptime!(config.cluster_n - 1);
+    let (first, clusters) = (CUBE_POS_X / blocks, CUBE_COUNT_X / blocks);
+    // From the shuffle the assembler sees that all lanes agree, and keeps the descriptors uniform.
+    let warp = shuffle::<u32>(warp_index(), 0u32);
+    if comptime!(blocks > 1) {
+        sync_cluster()
+    } else {
+        sync_cube()
+    }
+
+    if warp >= comptime!(consumers / 32) {
+        if comptime!(spec.moves_registers()) {
+            resize_registers(40u32, false);
+        }
+        if UNIT_POS_X == consumers {
+            for number in range_stepped(first, schedule.units, clusters) {
+                let unit = schedule.unit(number, comptime!(config.cluster_tile()));
+                for k in range_stepped(unit.k, unit.k_end, comptime!(spec.depth())) {
+                    let barrier = ring.claim();
+                    let of_a = unit.corner(0usize, down * config.tile_m, k);
+                    let of_b = unit.corner(1usize, across * config.tile_n, k);
+                    load_tile(
+                        a,
+                        &of_a,
+                        a_step,
+                        ring.address(),
+                        barrier,
+                        across,
+                        down,
+                        0usize,
+                        spec,
+                    );
+                    let second = ring.address() + comptime!(config.tile_m * LINE_BYTES);
+                    load_tile(b, &of_b, b_step, second, barrier, down, across, 1usize, spec);
+                    ring.advance();
+                }
+            }
+        }
+    } else {
+        if comptime!(spec.moves_registers()) {
+            resize_registers(232u32, true);
+        }
+        let mut consumer = Consumer::new(warp, spec);
+        for number in range_stepped(first, schedule.units, clusters) {
+            let unit = schedule.unit(number, comptime!(config.cluster_tile()));
+            consumer.multiply(&mut ring, &unit);
+            let (row, column) =
+                (unit.row + down * config.tile_m, unit.column + across * config.tile_n);
+            consumer.deliver(output, d, &ring, unit.layer, row, column);
+        }
+        consumer.finish();
+    }
+    // Other blocks may still be arriving at this one's barriers.
+    if comptime!(blocks > 1) {
+        sync_cluster();
+    }
+}
+
+/// Starts loading this block's share of a factor's tile into all blocks that need it. It is number
+/// `sharer` of those, and they are number `team` in the cluster.
+#[cube]
+fn load_tile(
+    map: &BoxMap,
+    corner: &Corner,
+    batch_step: u32,
+    address: u32,
+    barrier: u32,
+    sharer: u32,
+    team: u32,
+    #[comptime] factor: usize,
+    #[comptime] spec: Spec,
+) {
+    let (config, is_k_major) = comptime!((spec.config, spec.product.forms[factor].is_k_major));
+    let first_line = sharer * comptime!(spec.factor_box(factor)[1]);
+    let blocks = if comptime!(factor == 0) {
+        comptime!(1u32 | 1 << config.cluster_m).runtime() << team
+    } else {
+        3u32.runtime() << (2 * team)
+    };
+    #[unroll]
+    for part in 0..comptime!(if is_k_major { 1 } else { config.tile()[factor] / SLAB }) {
+        let at = BoxStart {
+            item: if is_k_major { corner.k } else { corner.row + comptime!(part * SLAB) },
+            line: first_line + if is_k_major { corner.row } else { corner.k },
+            layer: corner.batch * batch_step,
+        };
+        let target = address + (first_line + comptime!(part * SLAB)) * LINE_BYTES;
+        load_box(map, &at, target, barrier, blocks, comptime!(config.sharers(factor) > 1));
+    }
+}

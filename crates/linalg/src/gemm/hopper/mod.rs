@@ -1,0 +1,163 @@
+//! Hopper's kernel: the host's side.
+//!
+//! One thread has the copy engine fill a ring of stages in shared memory, which one or two warpgroups
+//! multiply from. Blocks stay for many tiles, so one tile's loads overlap the last one's epilogue. The
+//! blocks of a cluster take neighbouring tiles, and each loads a share of what they have in common.
+
+mod config;
+mod consumer;
+mod kernel;
+mod ring;
+
+use super::estimate::Shape;
+use super::job::{Job, Product};
+use super::schedule::Units;
+use super::{Class, pack, split};
+use crate::Matrix;
+use config::HopperConfig;
+use cubecl::prelude::Scope;
+use warpsmith_runtime::kernel::tensor_cores::GroupProduct;
+use warpsmith_runtime::launch::{Boxes, Dimension, EncodedMap, Specialization};
+use warpsmith_runtime::{ElementType, Error, Result};
+
+/// The bytes of a line in a stage, which is what the swizzle spans.
+const LINE_BYTES: u32 = 128;
+/// The rows of one warpgroup product, and of one warp's share of it.
+const SLAB: u32 = 64;
+const WARP_ROWS: u32 = 16;
+const GROUP_THREADS: u32 = 128;
+
+/// Why the job cannot run here, if it cannot.
+pub(super) fn refusal(job: &Job) -> Option<&'static str> {
+    if job.device.capabilities().ptx != Some(90) {
+        Some("the device is no Hopper GPU")
+    } else if !job.may_use_cores() || job.factors[0].element() == ElementType::F64 {
+        Some("warpgroup products take neither true f32 nor f64")
+    } else {
+        None
+    }
+}
+
+/// Only 16-bit factors can be transposed on their way to the tensor cores.
+pub(super) fn needs_k_major(job: &Job) -> bool {
+    refusal(job).is_none() && job.factors[0].element().size() != 2
+}
+
+pub(super) fn launch(job: &Job) -> Result {
+    refusal(job).map_or(Ok(()), |why| Err(Error::Unsupported(why.into())))?;
+    // A product has 64 rows, and as few as 8 columns.
+    let [m, n] = job.sides();
+    let is_better_turned = m < n && (m <= SLAB as usize / 2 || job.class == Class::Skinny);
+    let job = if is_better_turned { job.transposed() } else { *job };
+    pack::with_aligned(&job, needs_k_major(&job), launch_aligned)
+}
+
+fn launch_aligned(job: &Job) -> Result {
+    let step = LINE_BYTES / job.factors[0].element().size() as u32;
+    let config: HopperConfig = job.device.config(Shape::of(job, [SLAB, 8, step]).problem())?;
+    let units = Units::new(job, config.cluster_tile(), step, config.splits)?;
+    split::in_parts(job, units.splits, |job| {
+        let spec = Spec::new(job, config);
+        let [a, b] =
+            [0, 1].map(|factor| map_of(job, &job.factors[factor], spec.factor_box(factor)));
+        let d = match spec.store_bytes {
+            0 => EncodedMap::UNUSED,
+            bytes => map_of(job, &job.target.d, [bytes / spec.result_size(), WARP_ROWS])?,
+        };
+        // No more clusters than make all of them take equally many tiles.
+        let most = (job.device.capabilities().multiprocessors / config.blocks_per_cluster()).max(1);
+        let blocks = units.count.div_ceil(units.count.div_ceil(most)) * config.blocks_per_cluster();
+        let ([a_items, b_items], maps) = (job.factors.map(|factor| factor.items), [a?, b?]);
+        let [a_step, b_step] = job.factors.map(|factor| u32::from(factor.batch_stride != 0));
+        let arguments =
+            (&maps[0], &maps[1], &d, a_items, b_items, a_step, b_step, &job.target, units);
+        // SAFETY: the copy engine and the output keep within the checked matrices, and the ring's
+        // barriers order each stage's loads and products.
+        unsafe {
+            job.device.launch(kernel::multiply_in_groups::expand, blocks as usize, arguments, spec)
+        }
+    })
+}
+
+/// Of boxes with so many items of so many lines.
+fn map_of(job: &Job, matrix: &Matrix, [items, lines]: [u32; 2]) -> Result<EncodedMap> {
+    let (count, len, stride) = matrix.lines();
+    let matrices = if matrix.batch_stride == 0 { 1 } else { matrix.count };
+    let dimensions = [
+        Dimension { len, stride: 1, box_len: items },
+        Dimension { len: count, stride, box_len: lines },
+        Dimension { len: matrices, stride: matrix.batch_stride, box_len: 1 },
+    ];
+    let rounds_to_tf32 = !std::ptr::eq(matrix, &job.target.d);
+    Boxes { items: matrix.items, dimensions, rounds_to_tf32 }.encode(job.device)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Spec {
+    product: Product,
+    config: HopperConfig,
+    /// The bytes of a row in a box of results. If 0, each thread stores its own.
+    store_bytes: u32,
+}
+
+impl Spec {
+    fn new(job: &Job, config: HopperConfig) -> Self {
+        let d = &job.target.d;
+        let row_bytes = config.tile_n * d.element().size() as u32;
+        let bytes = LINE_BYTES.min(1 << row_bytes.trailing_zeros());
+        let has_boxes =
+            config.store_kib != 0 && bytes >= 32 && d.is_row_major() && d.is_aligned_to(16);
+        let config = HopperConfig { splits: 1, ..config };
+        Self { product: job.product(), config, store_bytes: if has_boxes { bytes } else { 0 } }
+    }
+
+    /// The ks of a stage.
+    fn depth(self) -> u32 {
+        LINE_BYTES / self.product.forms[0].element.size() as u32
+    }
+
+    fn result_size(self) -> u32 {
+        self.product.finish.element.size() as u32
+    }
+
+    /// The items and lines that a block loads at once. A k-major tile is one box, and any other has one
+    /// for each 64 rows. The blocks that share it each take some of the lines.
+    fn factor_box(self, factor: usize) -> [u32; 2] {
+        let is_k_major = self.product.forms[factor].is_k_major;
+        let lines = if is_k_major { self.config.tile()[factor] } else { self.depth() };
+        [self.depth(), lines / self.config.sharers(factor)]
+    }
+
+    fn group_product(self) -> GroupProduct {
+        let is_k_major = self.product.forms.map(|form| form.is_k_major);
+        GroupProduct { factors: self.product.types(), columns: self.config.tile_n, is_k_major }
+    }
+
+    fn promotes(self) -> bool {
+        config::promotes(self.product.forms[0].element)
+    }
+
+    /// Whether the consumers need the registers that the producer's warpgroup can spare.
+    fn moves_registers(self) -> bool {
+        self.config.groups() == 2 && self.config.registers(self.product.forms[0].element) >= 128
+    }
+}
+
+impl Specialization for Spec {
+    fn threads_per_block(&self) -> u32 {
+        self.config.groups() * GROUP_THREADS
+            + if self.moves_registers() { GROUP_THREADS } else { 32 }
+    }
+
+    fn blocks_per_multiprocessor(&self) -> Option<u32> {
+        Some(1)
+    }
+
+    fn blocks_per_cluster(&self) -> u32 {
+        self.config.blocks_per_cluster()
+    }
+
+    fn bind_types(&self, scope: &Scope) {
+        self.product.bind_types(scope);
+    }
+}

@@ -1,0 +1,102 @@
+//! One checked product, and what its kernels are compiled for.
+
+use super::operand::{Form, Item};
+use super::output::Finish;
+use super::target::Target;
+use super::{Class, class, split};
+use crate::Matrix;
+use cubecl::prelude::Scope;
+use warpsmith_runtime::ElementType::{self, *};
+use warpsmith_runtime::kernel::tensor_cores::Factors;
+use warpsmith_runtime::{Device, Result, require};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub device: &'a Device,
+    /// A, and B transposed: k runs along the rows of both, so the two are treated alike.
+    pub factors: [Matrix<'a>; 2],
+    pub target: Target<'a>,
+    pub allows_tf32: bool,
+    pub class: Class,
+    pub splits: Option<u32>,
+}
+
+impl Job<'_> {
+    pub fn run(self) -> Result {
+        if self.target.d.is_empty() {
+            return Ok(());
+        }
+        if self.depth() == 0 || self.target.alpha == 0.0 {
+            return split::finish_nothing(self.device, &self.target);
+        }
+        class::launch(&if self.target.d.is_row_major() { self } else { self.transposed() })
+    }
+
+    /// The same product as Bᵀ·Aᵀ.
+    pub fn transposed(self) -> Self {
+        let [a, b] = self.factors;
+        Self { factors: [b, a], target: self.target.transposed(), ..self }
+    }
+
+    /// m and n.
+    pub fn sides(&self) -> [usize; 2] {
+        self.target.d.sides
+    }
+
+    /// k.
+    pub fn depth(&self) -> usize {
+        self.factors[0].sides[1]
+    }
+
+    /// The products in the batch.
+    pub fn count(&self) -> usize {
+        self.target.d.count
+    }
+
+    pub fn types(&self) -> Factors {
+        Factors(self.factors.map(|factor| factor.element()))
+    }
+
+    /// Whether matrix cores, where there are any, are exact enough.
+    pub fn may_use_cores(&self) -> bool {
+        self.allows_tf32 || self.factors[0].element() != F32
+    }
+
+    pub fn product(&self) -> Product {
+        Product { forms: self.factors.each_ref().map(Form::of), finish: self.target.finish() }
+    }
+}
+
+/// What every class of kernel is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Product {
+    pub forms: [Form; 2],
+    pub finish: Finish,
+}
+
+impl Product {
+    pub fn types(self) -> Factors {
+        Factors(self.forms.map(|form| form.element))
+    }
+
+    pub fn bind_types(self, scope: &Scope) {
+        scope.register_type::<Item>(self.forms[0].element.stored().0);
+        self.finish.bind_types(scope);
+    }
+}
+
+pub(crate) fn check_types(Factors([a, b]): Factors, d: ElementType) -> Result {
+    let outputs: &[_] = match [a, b] {
+        [E4M3 | E5M2, E4M3 | E5M2] | [F16, F16] | [BF16, BF16] | [F32, F32] => &[F16, BF16, F32],
+        [F64, F64] => &[F64],
+        [I8, I8] => &[I32, I8],
+        _ => &[],
+    };
+    require!(
+        !outputs.is_empty(),
+        "{a} cannot be multiplied by {b}; both are f16, bf16, f32, f64 or i8, or each is e4m3 or e5m2"
+    );
+    let names = || Vec::from_iter(outputs.iter().map(ElementType::to_string)).join(" or ");
+    require!(outputs.contains(&d), "a product of {a} gives {}, not {d}", names());
+    Ok(())
+}

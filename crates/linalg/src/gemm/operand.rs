@@ -1,0 +1,135 @@
+//! A factor in device memory, as kernels read it.
+//!
+//! It has *rows*, which are those of A or the columns of B, and k runs along them. Its *lines* are the
+//! stretches of neighbouring items: rows if it is k-major, and else the items of one k.
+
+use crate::Matrix;
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::memory::{load_words, load_words_anywhere};
+use warpsmith_runtime::kernel::words::pack;
+use warpsmith_runtime::launch::{Argument, Arguments};
+use warpsmith_runtime::{ElementType, parameter_struct};
+
+// An item of either factor, as it is stored.
+define_scalar!(pub(crate) Item);
+
+/// The widest access.
+pub(super) const CHUNK_BYTES: usize = 16;
+
+/// What an [`Operand`] is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Form {
+    pub element: ElementType,
+    pub is_k_major: bool,
+    /// Whether each line starts on a boundary of a chunk.
+    pub is_aligned: bool,
+}
+
+impl Form {
+    pub fn of(factor: &Matrix) -> Self {
+        let is_aligned = factor.is_aligned_to(CHUNK_BYTES);
+        Self { element: factor.element(), is_k_major: factor.is_row_major(), is_aligned }
+    }
+}
+
+/// The kernel parameter for a factor.
+#[derive(CubeType)]
+pub(super) struct Operand {
+    pub items: Box<[Item]>,
+    pub line_stride: usize,
+    batch_stride: usize,
+    pub rows: u32,
+}
+
+parameter_struct!(OperandExpand { items, line_stride, batch_stride, rows });
+
+impl<'a> Argument<'a, &'static OperandExpand> for Matrix<'a> {
+    fn push(self, arguments: &mut Arguments<'a>) {
+        arguments.buffer(self.items);
+        for number in [self.lines().2, self.batch_stride, self.sides[0]] {
+            arguments.scalar(number as u64);
+        }
+    }
+}
+
+/// A place in one matrix of a batch. Items from `k_end` on count as zeros.
+#[derive(CubeType)]
+pub(super) struct Corner {
+    pub batch: u32,
+    pub row: u32,
+    pub k: u32,
+    pub k_end: u32,
+}
+
+#[cube]
+impl Corner {
+    pub fn moved(&self, rows: u32, ks: u32) -> Corner {
+        Corner { batch: self.batch, row: self.row + rows, k: self.k + ks, k_end: self.k_end }
+    }
+}
+
+/// Rows past the last hold anything: their results are never stored.
+#[cube]
+impl Operand {
+    pub fn index(&self, batch: u32, row: u32, k: u32, #[comptime] form: Form) -> usize {
+        let line = if form.is_k_major { row } else { k };
+        let along = if form.is_k_major { k } else { row };
+        batch as usize * self.batch_stride + line as usize * self.line_stride + along as usize
+    }
+
+    /// The bits of `len` items from `at` on, along k or else along the rows, loaded one by one.
+    pub fn gather(
+        &self,
+        at: &Corner,
+        #[comptime] len: u32,
+        #[comptime] along_k: bool,
+        #[comptime] form: Form,
+    ) -> Sequence<u32> {
+        let mut items = Sequence::<Item>::new();
+        #[unroll]
+        for item in 0..len {
+            let row = u32::min(at.row + comptime!(if along_k { 0 } else { item }), self.rows - 1);
+            let k = at.k + comptime!(if along_k { item } else { 0 });
+            let held = self.items[self.index(at.batch, row, u32::min(k, at.k_end - 1), form)];
+            items.push(select(k < at.k_end, held, Item::from_int(0)));
+        }
+        pack::<Item>(&items)
+    }
+
+    /// Whether [`chunk`](Self::chunk) may load those of so many rows and so many ks from `at` on.
+    pub fn has_whole_chunks(
+        &self,
+        at: &Corner,
+        #[comptime] sides: [u32; 2],
+        #[comptime] len: u32,
+        #[comptime] form: Form,
+    ) -> bool {
+        let (rows, depth) = comptime!((sides[0], sides[1]));
+        let is_within = at.k + depth <= at.k_end;
+        if comptime!(form.is_k_major && form.is_aligned) {
+            is_within
+        } else {
+            let last_row = u32::min(at.row + rows, self.rows) - 1;
+            let last_row = last_row | comptime!(if form.is_k_major { 0 } else { len - 1 });
+            let overrun = comptime!(if form.is_aligned { 0 } else { 4 / form.element.size() });
+            let last = self.index(at.batch, last_row, at.k + comptime!(depth - 1), form) + overrun;
+            is_within & (last < self.items.len())
+        }
+    }
+
+    /// The bits of `len` items of a line, from a multiple of that power of two on.
+    pub fn chunk(
+        &self,
+        at: &Corner,
+        #[comptime] len: u32,
+        #[comptime] form: Form,
+    ) -> Sequence<u32> {
+        let last_row = (self.rows - 1) & comptime!(if form.is_k_major { !0 } else { !(len - 1) });
+        let index = self.index(at.batch, u32::min(at.row, last_row), at.k, form);
+        if form.is_aligned {
+            load_words::<Item>(&self.items, index, comptime!(len as usize))
+        } else {
+            load_words_anywhere::<Item>(&self.items, index, comptime!(len as usize))
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! The one epilogue: every kernel gives its sums to an [`Output`].
+
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::instructions::pair_of_halves;
+use warpsmith_runtime::kernel::memory::{load_words, store_words};
+use warpsmith_runtime::kernel::words::{from_words, pack};
+use warpsmith_runtime::kernel::{Function, apply, from_value, has_ptx, to_value};
+use warpsmith_runtime::{ElementType, parameter_struct};
+
+// What products are added up in; an item of D; and an item of the epilogue's operand.
+define_scalar!(pub(crate) Sum);
+define_scalar!(pub(crate) Stored);
+define_scalar!(pub(crate) Extra);
+
+/// The longest [`Run`].
+pub(crate) const RUN: u32 = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scaling {
+    None,
+    Same,
+    Each,
+}
+
+/// What an [`Output`] is compiled for. A matrix *has whole runs* if any run can be one access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Finish {
+    pub element: ElementType,
+    pub sum: ElementType,
+    pub has_whole_runs: bool,
+    /// If there is a C, whether it has whole runs.
+    pub addend: Option<bool>,
+    pub scalings: [Scaling; 2],
+    pub function: Option<Function>,
+    /// If the function has an operand, its type and whether it has whole runs.
+    pub operand: Option<(ElementType, bool)>,
+}
+
+impl Finish {
+    pub fn bind_types(self, scope: &Scope) {
+        scope.register_type::<Sum>(self.sum.stored().0);
+        scope.register_type::<Stored>(self.element.stored().0);
+        scope.register_type::<Extra>(self.operand.map_or(self.element, |own| own.0).stored().0);
+    }
+}
+
+/// The sums of 1, 2 or 4 neighbouring columns, of which the first is a multiple of that number.
+#[derive(CubeType)]
+pub(crate) struct Run {
+    pub row: u32,
+    pub column: u32,
+    pub sums: Sequence<Sum>,
+}
+
+/// A batch of matrices. A *layer* is one of them.
+#[derive(CubeType)]
+pub(crate) struct View<T: CubePrimitive> {
+    items: Box<[T]>,
+    row_stride: usize,
+    column_stride: usize,
+    layer_stride: usize,
+}
+
+parameter_struct!(ViewExpand<T> { items, row_stride, column_stride, layer_stride });
+
+#[cube]
+impl<T: CubePrimitive> View<T> {
+    fn row_start(&self, layer: u32, row: u32) -> usize {
+        layer as usize * self.layer_stride + row as usize * self.row_stride
+    }
+
+    /// The bits of the items at a run's places. Past the `last` column, they are those of another.
+    fn load(
+        &self,
+        start: usize,
+        run: &Run,
+        last: u32,
+        #[comptime] has_whole_runs: bool,
+    ) -> Sequence<u32> {
+        let len = run.sums.len();
+        if has_whole_runs {
+            let column = u32::min(run.column, last + 1 - comptime!(len as u32));
+            load_words::<T>(&self.items, start + column as usize, len)
+        } else {
+            let mut items = Sequence::<T>::new();
+            #[unroll]
+            for item in 0..comptime!(len as u32) {
+                let column = u32::min(run.column + item, last);
+                items.push(self.items[start + column as usize * self.column_stride]);
+            }
+            pack::<T>(&items)
+        }
+    }
+}
+
+/// The kernel parameter for a [`Target`](super::target::Target).
+#[derive(CubeType)]
+pub(crate) struct Output {
+    d: View<Stored>,
+    c: View<Stored>,
+    operand: View<Extra>,
+    row_scales: Box<[f32]>,
+    column_scales: Box<[f32]>,
+    alpha: u64,
+    beta: u64,
+    pub rows: u32,
+    pub columns: u32,
+}
+
+parameter_struct!(OutputExpand {
+    d,
+    c,
+    operand,
+    row_scales,
+    column_scales,
+    alpha,
+    beta,
+    rows,
+    columns
+});
+
+#[cube]
+impl Output {
+    /// Finishes and stores the runs, as far as they lie within D. Their loads overlap each other.
+    pub fn put(&mut self, layer: u32, runs: &Sequence<Run>, #[comptime] finish: Finish) {
+        let finished = self.finish(layer, runs, finish);
+        #[unroll]
+        for number in 0..runs.len() {
+            let (run, words) = (runs.index(number), finished.index(number));
+            let (start, len) = (self.d.row_start(layer, run.row), run.sums.len());
+            if finish.has_whole_runs {
+                if (run.row < self.rows) & (run.column < self.columns) {
+                    store_words::<Stored>(
+                        &mut self.d.items,
+                        start + run.column as usize,
+                        words,
+                        len,
+                    );
+                }
+            } else {
+                #[unroll]
+                for item in 0..len {
+                    let column = run.column + comptime!(item as u32);
+                    if (run.row < self.rows) & (column < self.columns) {
+                        let index = start + column as usize * self.d.column_stride;
+                        self.d.items[index] = from_words::<Stored>(words, item);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The bits of each run's items of D. It takes no branch, and runs may lie anywhere.
+    pub fn finish(
+        &self,
+        layer: u32,
+        runs: &Sequence<Run>,
+        #[comptime] finish: Finish,
+    ) -> Sequence<Sequence<u32>> {
+        let mut finished = Sequence::<Sequence<u32>>::new();
+        #[unroll]
+        for number in 0..runs.len() {
+            finished.push(round(
+                &self.results(layer, runs.index(number), finish),
+                comptime!(finish.element),
+            ));
+        }
+        finished
+    }
+
+    fn results(&self, layer: u32, run: &Run, #[comptime] finish: Finish) -> Array<Sum> {
+        let (len, row, last) = (run.sums.len(), u32::min(run.row, self.rows - 1), self.columns - 1);
+        let mut results = Array::<Sum>::new(len);
+        #[unroll]
+        for item in 0..len {
+            let column = u32::min(run.column + comptime!(item as u32), last);
+            let factor =
+                scaled(as_sum(self.alpha), &self.row_scales, row, comptime!(finish.scalings[0]));
+            let factor = scaled(factor, &self.column_scales, column, comptime!(finish.scalings[1]));
+            results[item] = factor * run.sums[item];
+        }
+        if comptime!(finish.addend.is_some()) {
+            let words = self.c.load(
+                self.c.row_start(layer, row),
+                run,
+                last,
+                comptime!(finish.addend.unwrap()),
+            );
+            #[unroll]
+            for item in 0..len {
+                let c = to_value::<Stored, Sum>(
+                    from_words::<Stored>(&words, item),
+                    comptime!(finish.element),
+                );
+                results[item] += as_sum(self.beta) * c;
+            }
+        }
+        if comptime!(finish.operand.is_some()) {
+            let (element, has_whole_runs) = comptime!(finish.operand.unwrap());
+            let words =
+                self.operand.load(self.operand.row_start(layer, row), run, last, has_whole_runs);
+            #[unroll]
+            for item in 0..len {
+                let own = to_value::<Extra, Sum>(from_words::<Extra>(&words, item), element);
+                results[item] =
+                    apply::<Sum, Sum, Sum>(results[item], own, comptime!(finish.function.unwrap()));
+            }
+        } else if comptime!(finish.function.is_some()) {
+            #[unroll]
+            for item in 0..len {
+                results[item] = apply::<Sum, Sum, Sum>(
+                    results[item],
+                    results[item],
+                    comptime!(finish.function.unwrap()),
+                );
+            }
+        }
+        results
+    }
+}
+
+#[cube]
+fn as_sum(bits: u64) -> Sum {
+    let mut words = Sequence::<u32>::new();
+    words.push(bits as u32);
+    words.push((bits >> 32) as u32);
+    from_words::<Sum>(&words, 0usize)
+}
+
+#[cube]
+fn scaled(factor: Sum, scales: &[f32], index: u32, #[comptime] scaling: Scaling) -> Sum {
+    match scaling {
+        Scaling::None => factor,
+        Scaling::Same => factor * Sum::cast_from(scales[0]),
+        Scaling::Each => factor * Sum::cast_from(scales[index as usize]),
+    }
+}
+
+#[cube]
+fn round(results: &Array<Sum>, #[comptime] element: ElementType) -> Sequence<u32> {
+    let (len, has_pairs) = (results.len(), has_ptx(80u32));
+    if comptime!(has_pairs && element.size() == 2 && len > 1) {
+        let mut words = Sequence::<u32>::new();
+        #[unroll]
+        for pair in 0..comptime!(len / 2) {
+            let (low, high) = (results[2 * pair], results[2 * pair + 1]);
+            words.push(pair_of_halves(f32::cast_from(low), f32::cast_from(high), element));
+        }
+        words
+    } else {
+        let mut items = Sequence::<Stored>::new();
+        #[unroll]
+        for item in 0..len {
+            let mut result = results[item];
+            if comptime!(element == ElementType::I8) {
+                result = clamp(result, Sum::from_int(-128), Sum::from_int(127));
+            }
+            items.push(from_value::<Sum, Stored>(result, element));
+        }
+        pack::<Stored>(&items)
+    }
+}

@@ -1,0 +1,162 @@
+//! Copying a factor into aligned lines, and if need be into k-major ones.
+
+use super::job::Job;
+use super::loader::{Loader, Share, place_of};
+use super::operand::{CHUNK_BYTES, Corner, Form, Item, Operand};
+use super::stage::{Stage, Staging};
+use crate::Matrix;
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::block_index;
+use warpsmith_runtime::kernel::memory::{load_words, store_words};
+use warpsmith_runtime::launch::Specialization;
+use warpsmith_runtime::{Device, RawBuffer, Result};
+
+/// Lines start on whole cache lines, from which the copy engine loads fastest.
+const LINE_ALIGNMENT: usize = 128;
+const TILE_BYTES: u32 = 16 << 10;
+
+/// The copy of a factor that is to be made.
+#[derive(Clone, Copy)]
+pub(super) struct Packing<'a> {
+    source: Matrix<'a>,
+    is_k_major: bool,
+}
+
+/// The copies after which both factors are aligned, and k-major if that is needed.
+pub(super) fn needed<'a>(job: &Job<'a>, needs_k_major: bool) -> [Option<Packing<'a>>; 2] {
+    job.factors.map(|source| {
+        let (form, (lines, _, stride)) = (Form::of(&source), source.lines());
+        let is_k_major = needs_k_major || form.is_k_major;
+        let repeats_a_line = lines > 1 && stride == 0;
+        let suits = form.is_aligned && is_k_major == form.is_k_major && !repeats_a_line;
+        (!suits).then_some(Packing { source, is_k_major })
+    })
+}
+
+/// Makes those copies, and calls `launch` with the job on them.
+pub(super) fn with_aligned(job: &Job, needs_k_major: bool, launch: fn(&Job) -> Result) -> Result {
+    let copies = needed(job, needs_k_major);
+    if copies.iter().all(Option::is_none) {
+        return launch(job);
+    }
+    let (_scratch, rooms) =
+        job.device.scratch(copies.map(|copy| copy.map_or(0, Packing::bytes)))?;
+    let [a, b] = [0, 1].map(|factor| rooms[factor].reinterpret(job.factors[factor].element()));
+    let (rooms, mut factors) = ([a?, b?], job.factors);
+    for ((factor, copy), room) in factors.iter_mut().zip(copies).zip(&rooms) {
+        *factor = copy.map_or(Ok(*factor), |copy| copy.copy(job.device, room))?;
+    }
+    launch(&Job { factors, ..*job })
+}
+
+impl Packing<'_> {
+    /// The copy's lines, and the items from each to the next.
+    fn lines(self) -> (usize, usize) {
+        let (along, sides) = (usize::from(self.is_k_major), self.source.sides);
+        (
+            sides[1 - along],
+            sides[along].next_multiple_of(LINE_ALIGNMENT / self.source.element().size()),
+        )
+    }
+
+    fn count(self) -> usize {
+        if self.source.batch_stride == 0 { 1 } else { self.source.count }
+    }
+
+    pub fn bytes(self) -> usize {
+        let (lines, pitch) = self.lines();
+        self.count() * lines * pitch * self.source.element().size()
+    }
+
+    /// Queues the copy into `room`, which has its bytes and type.
+    fn copy<'b>(self, device: &Device, room: &'b RawBuffer) -> Result<Matrix<'b>> {
+        let (form, [rows, depth]) = (Form::of(&self.source), self.source.sides);
+        let size = form.element.size() as u32;
+        let long = if self.is_k_major == form.is_k_major { 512 / size } else { 128 / size.min(2) };
+        let short = TILE_BYTES / size / long;
+        let [tile_rows, tile_depth] = if form.is_k_major { [short, long] } else { [long, short] };
+        let threads =
+            (8 * device.capabilities().lanes).min(device.capabilities().max_threads_per_block);
+        let read = Share { form, rows: tile_rows, parts: 1, depth: tile_depth, threads };
+        let spec = Spec {
+            read,
+            written: Share { form: Form { is_k_major: self.is_k_major, ..form }, ..read },
+        };
+        let tiles = [rows.div_ceil(tile_rows as usize), depth.div_ceil(tile_depth as usize)];
+        let (lines, pitch) = self.lines();
+        let arguments = (self.source, room, lines * pitch, pitch, tiles[0], tiles[1], depth as u32);
+        // SAFETY: the loader stays within the factor, and each chunk written within a line's pitch.
+        unsafe {
+            device.launch(pack_tiles::expand, self.count() * tiles[0] * tiles[1], arguments, spec)
+        }?;
+        let copy = if self.is_k_major {
+            Matrix::row_major(room, rows, depth)
+        } else {
+            Matrix::column_major(room, rows, depth)
+        };
+        Ok(copy.leading(pitch).batch(self.count(), lines * pitch))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Spec {
+    read: Share,
+    written: Share,
+}
+
+impl Spec {
+    fn staging(self) -> Staging {
+        let Share { form, rows, depth, .. } = self.written;
+        let padding = (CHUNK_BYTES / form.element.size()) as u32;
+        Staging { rows, depth, is_k_major: form.is_k_major, padding }
+    }
+}
+
+impl Specialization for Spec {
+    fn threads_per_block(&self) -> u32 {
+        self.read.threads
+    }
+
+    fn bind_types(&self, scope: &Scope) {
+        scope.register_type::<Item>(self.read.form.element.stored().0);
+    }
+}
+
+#[cube]
+fn pack_tiles(
+    source: &Operand,
+    target: &mut [Item],
+    batch_stride: usize,
+    pitch: usize,
+    tiles_down: usize,
+    tiles_along: usize,
+    depth: u32,
+    #[comptime] spec: Spec,
+) {
+    let (written, len) = comptime!((spec.written, spec.written.chunk_len() as usize));
+    let strip = block_index() as u32 / tiles_along as u32;
+    let batch = strip / tiles_down as u32;
+    let corner = Corner {
+        batch,
+        row: (strip - batch * tiles_down as u32) * written.rows,
+        k: (block_index() as u32 - strip * tiles_along as u32) * written.depth,
+        k_end: depth,
+    };
+    let mut stage = Stage::new(comptime!(spec.staging()), 1u32);
+    let mut loader = Loader::new(UNIT_POS_X, comptime!(spec.read));
+    loader.fetch(source, &corner);
+    loader.deposit(&mut stage, 0u32);
+    sync_cube();
+    #[unroll]
+    for turn in 0..comptime!(written.turns()) {
+        let place = place_of(UNIT_POS_X, turn, written);
+        let words =
+            load_words::<Item>(&stage.items, stage.offset(place.row, place.k) as usize, len);
+        let (row, k) = ((corner.row + place.row) as usize, (corner.k + place.k) as usize);
+        if place.exists & (row < source.rows as usize) & (k < depth as usize) {
+            let within =
+                if comptime!(written.form.is_k_major) { row * pitch + k } else { k * pitch + row };
+            store_words::<Item>(target, batch as usize * batch_stride + within, &words, len);
+        }
+    }
+}

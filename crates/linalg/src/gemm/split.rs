@@ -1,0 +1,119 @@
+//! Split-K: each part of k leaves its sums in scratch memory, and a second kernel adds them up in a
+//! fixed order.
+
+use super::job::Job;
+use super::output::{Finish, Output, RUN, Run, Sum};
+use super::target::Target;
+use crate::Matrix;
+use cubecl::prelude::*;
+use warpsmith_runtime::kernel::instructions::shuffle_xor;
+use warpsmith_runtime::kernel::memory::load_words;
+use warpsmith_runtime::kernel::words::from_words;
+use warpsmith_runtime::kernel::{block_index, place_in_group};
+use warpsmith_runtime::launch::Specialization;
+use warpsmith_runtime::{Device, RawBuffer, Result};
+
+/// The parts that a thread has in flight.
+const BATCH: u32 = 4;
+
+/// Calls `launch` with the job that its kernel is to do, for so many parts of k.
+pub(super) fn in_parts(job: &Job, splits: u32, launch: impl FnOnce(&Job) -> Result) -> Result {
+    if splits == 1 {
+        return launch(job);
+    }
+    let (sum, [rows, columns]) = (job.target.sum, job.sides());
+    let (columns, layers) = (columns.next_multiple_of(RUN as usize), job.count() * splits as usize);
+    let (_scratch, [parts]) = job.device.scratch([layers * rows * columns * sum.size()])?;
+    let parts = parts.reinterpret(sum)?;
+    let layers = Matrix::row_major(&parts, rows, columns).batch(layers, rows * columns);
+    launch(&Job { target: Target::plain(layers, sum), ..*job })?;
+    finish(job.device, &job.target, &parts, splits)
+}
+
+/// For a product that is zero.
+pub(super) fn finish_nothing(device: &Device, target: &Target) -> Result {
+    // No scale or alpha may turn the zeros into NaNs.
+    let target = Target { alpha: 0.0, scales: [None; 2], ..*target };
+    let (_scratch, [unread]) = device.scratch([RUN as usize * target.sum.size()])?;
+    finish(device, &target, &unread, 0)
+}
+
+fn finish(device: &Device, target: &Target, parts: &RawBuffer, splits: u32) -> Result {
+    let (lanes, [rows, columns]) = (device.capabilities().lanes, target.d.sides);
+    let team = if splits > 2 * BATCH { lanes.min(8) } else { 1 };
+    let spec = Spec { finish: target.finish(), threads: 4 * lanes, team };
+    let runs = target.d.count * rows * columns.div_ceil(RUN as usize);
+    let blocks = runs.div_ceil((spec.threads / team) as usize);
+    // SAFETY: `parts` has whole runs for each part of each result, and the output checks its bounds.
+    unsafe { device.launch(add_parts::expand, blocks, (parts, target, runs, splits), spec) }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Spec {
+    finish: Finish,
+    threads: u32,
+    /// The lanes that share the parts of a run.
+    team: u32,
+}
+
+impl Specialization for Spec {
+    fn threads_per_block(&self) -> u32 {
+        self.threads
+    }
+
+    fn bind_types(&self, scope: &Scope) {
+        self.finish.bind_types(scope);
+    }
+}
+
+#[cube]
+fn add_parts(parts: &[Sum], output: &mut Output, runs: usize, splits: u32, #[comptime] spec: Spec) {
+    let (len, member) = (comptime!(RUN as usize), place_in_group(spec.team));
+    let wanted = block_index() * comptime!((spec.threads / spec.team) as usize)
+        + (UNIT_POS_X / spec.team) as usize;
+    let number = usize::min(wanted, runs - 1);
+    let per_row = ((output.columns - 1) / RUN + 1) as usize;
+    let per_layer = per_row * output.rows as usize;
+    let batch = number / per_layer;
+    let within = number - batch * per_layer;
+
+    let mut sums = Array::<Sum>::new(len);
+    #[unroll]
+    for item in 0..len {
+        sums[item] = Sum::from_int(0);
+    }
+    for first in range_stepped(member, splits, comptime!(BATCH * spec.team)) {
+        #[unroll]
+        for turn in 0..BATCH {
+            let part = first + comptime!(turn * spec.team);
+            let layer = batch * splits as usize + u32::min(part, splits - 1) as usize;
+            let index = select(splits == 0, 0usize, (layer * per_layer + within) * len);
+            let words = load_words::<Sum>(parts, index, len);
+            #[unroll]
+            for item in 0..len {
+                sums[item] +=
+                    select(part < splits, from_words::<Sum>(&words, item), Sum::from_int(0));
+            }
+        }
+    }
+    let mut totals = Sequence::<Sum>::new();
+    #[unroll]
+    for item in 0..len {
+        #[unroll]
+        for step in 0..comptime!(spec.team.ilog2()) {
+            let other = shuffle_xor::<Sum>(sums[item], comptime!(1u32 << step));
+            sums[item] += other;
+        }
+        totals.push(sums[item]);
+    }
+    if (member == 0) & (number == wanted) {
+        let row = within / per_row;
+        let mut own = Sequence::<Run>::new();
+        own.push(Run {
+            row: row as u32,
+            column: (within - row * per_row) as u32 * RUN,
+            sums: totals,
+        });
+        output.put(batch as u32, &own, comptime!(spec.finish));
+    }
+}

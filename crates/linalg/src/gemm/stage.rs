@@ -1,0 +1,56 @@
+//! Tiles of a factor in shared memory.
+
+use super::operand::Item;
+use cubecl::prelude::*;
+
+/// How a tile lies in a [`Stage`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Staging {
+    pub rows: u32,
+    pub depth: u32,
+    pub is_k_major: bool,
+    /// The items after each line that keep its readers in separate banks.
+    pub padding: u32,
+}
+
+impl Staging {
+    pub fn pitch(self) -> u32 {
+        self.padding + if self.is_k_major { self.depth } else { self.rows }
+    }
+
+    /// The items that one tile takes.
+    pub fn room(self) -> u32 {
+        self.pitch() * if self.is_k_major { self.rows } else { self.depth }
+    }
+
+    /// The items from one row to the next, and from one k to the next.
+    pub fn strides(self) -> (u32, u32) {
+        if self.is_k_major { (self.pitch(), 1) } else { (1, self.pitch()) }
+    }
+}
+
+#[derive(CubeType)]
+pub(super) struct Stage {
+    pub items: Shared<[Item]>,
+    #[cube(comptime)]
+    pub staging: Staging,
+}
+
+#[cube]
+impl Stage {
+    pub fn new(#[comptime] staging: Staging, #[comptime] tiles: u32) -> Stage {
+        let len = comptime!((tiles * staging.room()) as usize);
+        Stage { items: Shared::<[Item]>::new_aligned_slice(len, 32usize), staging }
+    }
+
+    /// Where a tile starts.
+    pub fn start(&self, tile: u32) -> u32 {
+        tile * comptime!(self.staging.room())
+    }
+
+    /// How far an item lies from its tile's start.
+    pub fn offset(&self, row: u32, k: u32) -> u32 {
+        let (down, across) = comptime!(self.staging.strides());
+        row * down + k * across
+    }
+}

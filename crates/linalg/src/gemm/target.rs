@@ -1,0 +1,134 @@
+//! The host's side of [`super::output`]: where the results go, and what is done to them on the way.
+
+use super::output::{Finish, OutputExpand, RUN, Scaling};
+use crate::{Epilogue, Matrix};
+use warpsmith_runtime::launch::{Argument, Arguments};
+use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub d: Matrix<'a>,
+    pub sum: ElementType,
+    pub alpha: f64,
+    /// Beta, which is not 0, and C.
+    pub addend: Option<(f64, Matrix<'a>)>,
+    /// Of the rows, and of the columns.
+    pub scales: [Option<&'a RawBuffer>; 2],
+    pub epilogue: Option<Epilogue<'a>>,
+}
+
+impl<'a> Target<'a> {
+    /// One that stores the sums as they are.
+    pub fn plain(d: Matrix<'a>, sum: ElementType) -> Self {
+        Self { d, sum, alpha: 1.0, addend: None, scales: [None; 2], epilogue: None }
+    }
+
+    pub fn transposed(self) -> Self {
+        let turn =
+            |own: Epilogue<'a>| Epilogue { operand: own.operand.map(Matrix::transposed), ..own };
+        Self {
+            d: self.d.transposed(),
+            addend: self.addend.map(|(beta, c)| (beta, c.transposed())),
+            scales: [self.scales[1], self.scales[0]],
+            epilogue: self.epilogue.map(turn),
+            ..self
+        }
+    }
+
+    fn operand(&self) -> Option<Matrix<'a>> {
+        self.epilogue.and_then(|epilogue| epilogue.operand)
+    }
+
+    pub fn finish(&self) -> Finish {
+        let has_whole_runs = |own: Matrix| {
+            let is_aligned = own.is_aligned_to(RUN as usize * own.element().size());
+            own.is_row_major() && is_aligned && own.sides[1].is_multiple_of(RUN as usize)
+        };
+        let scaling = |scales: Option<&RawBuffer>| match scales.map(RawBuffer::len) {
+            None => Scaling::None,
+            Some(1) => Scaling::Same,
+            Some(_) => Scaling::Each,
+        };
+        Finish {
+            element: self.d.element(),
+            sum: self.sum,
+            has_whole_runs: has_whole_runs(self.d),
+            addend: self.addend.map(|(_, c)| has_whole_runs(c)),
+            scalings: self.scales.map(scaling),
+            function: self.epilogue.map(|epilogue| epilogue.function),
+            operand: self.operand().map(|own| (own.element(), has_whole_runs(own))),
+        }
+    }
+
+    /// Checks all but the factors, and returns the items that D spans.
+    pub fn check(&self, device: &Device) -> Result<RawBuffer> {
+        let (d, sum) = (&self.d, self.sum);
+        let written = d.checked("D")?;
+        device.check_type(d.element())?;
+        require!(
+            d.is_empty() || d.has_distinct_places(),
+            "the rows, columns or matrices of D overlap"
+        );
+        for (name, factor) in
+            [("alpha", self.alpha), ("beta", self.addend.map_or(0.0, |own| own.0))]
+        {
+            let suits = sum.is_float() || f64::from(factor as i32) == factor;
+            require!(suits, "{name} of an integer product is an i32, not {factor}");
+        }
+        let c = self.addend.map(|(_, c)| c);
+        for (name, input) in [("C", c), ("the epilogue's operand", self.operand())] {
+            let Some(input) = input else { continue };
+            let ([m, n], [rows, columns]) = (d.sides, input.sides);
+            require!(input.sides == d.sides, "D is {m}×{n}, but {name} is {rows}×{columns}");
+            require!(input.element().is_number(), "{name} cannot hold {}", input.element());
+            if input.coincides(d) {
+                input.checked(name)?;
+            } else {
+                self.check_input(name, &input, &written)?;
+            }
+        }
+        let (ours, theirs) = (d.element(), c.unwrap_or(*d).element());
+        require!(ours == theirs, "D holds {ours}, but C holds {theirs}");
+        let value = self.epilogue.map_or(sum, |epilogue| epilogue.value);
+        require!(value == sum, "the sums are {sum}, but the epilogue works on {value}");
+        for ((scales, side), name) in self.scales.iter().zip(d.sides).zip(["A", "B"]) {
+            let Some(scales) = scales else { continue };
+            require!(sum == ElementType::F32, "only products that sum in f32 take scales");
+            let suits = scales.element() == sum && [1, side].contains(&scales.len());
+            require!(suits, "the scales of {name} are 1 or {side} of f32, not {scales:?}");
+            require!(!scales.overlaps(&written), "D overlaps the scales of {name}");
+        }
+        Ok(written)
+    }
+
+    pub fn check_input(&self, name: &str, input: &Matrix, written: &RawBuffer) -> Result {
+        let (count, wanted) = (input.count, self.d.count);
+        require!([1, wanted].contains(&count), "D is a batch of {wanted}, but {name} of {count}");
+        require!(!input.checked(name)?.overlaps(written), "D overlaps {name}");
+        Ok(())
+    }
+
+    fn bits(&self, factor: f64) -> u64 {
+        match self.sum {
+            ElementType::F64 => factor.to_bits(),
+            ElementType::F32 => (factor as f32).to_bits().into(),
+            _ => (factor as i32).cast_unsigned().into(),
+        }
+    }
+}
+
+impl<'a> Argument<'a, &'static mut OutputExpand> for &Target<'a> {
+    fn push(self, arguments: &mut Arguments<'a>) {
+        let (beta, c) = self.addend.unwrap_or((0.0, self.d));
+        for view in [self.d, c, self.operand().unwrap_or(self.d)] {
+            arguments.buffer(view.items);
+            let strides = [view.strides[0], view.strides[1], view.batch_stride];
+            strides.into_iter().for_each(|stride| arguments.scalar(stride as u64));
+        }
+        self.scales.iter().for_each(|scales| arguments.buffer(scales.unwrap_or(self.d.items)));
+        let [rows, columns] = self.d.sides.map(|side| side as u64);
+        for word in [self.bits(self.alpha), self.bits(beta), rows, columns] {
+            arguments.scalar(word);
+        }
+    }
+}

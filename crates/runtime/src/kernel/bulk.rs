@@ -1,0 +1,143 @@
+//! Hopper's bulk copies, the barriers in shared memory that they complete on, and clusters.
+//!
+//! All need sm_90. Shared memory is named by its [address](super::memory::shared_address).
+
+use super::instructions::by_value;
+use crate::launch::BoxMap;
+use cubecl::prelude::*;
+
+/// The bytes of a barrier, and its alignment.
+pub const BARRIER_BYTES: u32 = 8;
+
+/// Makes a barrier whose phases end after so many `arrivals`, and once all expected bytes are there.
+#[cube]
+pub fn init_barrier(barrier: u32, #[comptime] arrivals: u32) {
+    gpu_asm!("mbarrier.init.shared::cta.b64 [{}], {arrivals};", in(_) by_value::<u32>(barrier));
+}
+
+/// Lets the copy engine and the cluster see the barriers that this thread made, after the next sync.
+#[cube]
+pub fn publish_barriers() {
+    gpu_asm!("fence.mbarrier_init.release.cluster;");
+    publish_shared();
+}
+
+/// Waits until the phase of that parity has ended. In a new barrier, phase 1 counts as ended.
+#[cube]
+pub fn wait_for_phase(barrier: u32, parity: u32) {
+    gpu_asm!(
+        "{{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [{}], {}; @!p bra AGAIN; }}",
+        in(_) by_value::<u32>(barrier), in(_) by_value::<u32>(parity)
+    );
+}
+
+/// Arrives, and adds `bytes` to those that the phase waits for.
+#[cube]
+pub fn arrive_expecting(barrier: u32, #[comptime] bytes: u32) {
+    gpu_asm!("mbarrier.arrive.expect_tx.shared::cta.b64 _, [{}], {bytes};", in(_) by_value::<u32>(barrier));
+}
+
+/// If `block` is below `blocks`, the size of the cluster, arrives at that block's barrier.
+#[cube]
+pub fn arrive_at(barrier: u32, block: u32, #[comptime] blocks: u32) {
+    let (barrier, block) = (by_value::<u32>(barrier), by_value::<u32>(block));
+    if comptime!(blocks == 1) {
+        gpu_asm!("{{ .reg .pred p; setp.eq.u32 p, {1}, 0; @p mbarrier.arrive.shared::cta.b64 _, [{0}]; }}", in(_) barrier, in(_) block);
+    } else {
+        gpu_asm!(
+            "{{ .reg .pred p; .reg .u32 a; setp.lt.u32 p, {1}, {blocks}; @p mapa.shared::cluster.u32 a, {0}, {1}; @p mbarrier.arrive.shared::cluster.b64 _, [a]; }}",
+            in(_) barrier, in(_) block
+        );
+    }
+}
+
+/// A barrier for all threads of the cluster.
+#[cube]
+pub fn sync_cluster() {
+    gpu_asm!("barrier.cluster.arrive;");
+    gpu_asm!("barrier.cluster.wait;");
+}
+
+/// Starts fetching a map, ahead of its first use.
+#[cube]
+pub fn prefetch_map(map: &BoxMap) {
+    gpu_asm!("prefetch.tensormap [{}];", in(_) map.address);
+}
+
+/// Where a box starts in an array of three dimensions.
+#[derive(CubeType)]
+pub struct BoxStart {
+    /// Along the fastest.
+    pub item: u32,
+    pub line: u32,
+    pub layer: u32,
+}
+
+/// Starts copying a box to `target`, and counts its bytes at `barrier`. With `is_multicast`, it does so
+/// in each block of the cluster that has a bit in `blocks`.
+#[cube]
+pub fn load_box(
+    map: &BoxMap,
+    start: &BoxStart,
+    target: u32,
+    barrier: u32,
+    blocks: u32,
+    #[comptime] is_multicast: bool,
+) {
+    let (x, y, z) =
+        (by_value::<u32>(start.item), by_value::<u32>(start.line), by_value::<u32>(start.layer));
+    let (target, barrier) = (by_value::<u32>(target), by_value::<u32>(barrier));
+    let name =
+        comptime!("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes");
+    if is_multicast {
+        gpu_asm!(
+            "{name}.multicast::cluster [{}], [{}, {{{}, {}, {}}}], [{}], {};",
+            in(_) target, in(_) map.address, in(_) x, in(_) y, in(_) z, in(_) barrier, in(_) blocks as u16
+        );
+    } else {
+        gpu_asm!("{name} [{}], [{}, {{{}, {}, {}}}], [{}];", in(_) target, in(_) map.address, in(_) x, in(_) y, in(_) z, in(_) barrier);
+    }
+}
+
+/// Starts copying `source` to a box. Its writers have [published](publish_shared) it.
+#[cube]
+pub fn store_box(map: &BoxMap, start: &BoxStart, source: u32) {
+    let (x, y, z) =
+        (by_value::<u32>(start.item), by_value::<u32>(start.line), by_value::<u32>(start.layer));
+    gpu_asm!(
+        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [{}, {{{}, {}, {}}}], [{}];",
+        in(_) map.address, in(_) x, in(_) y, in(_) z, in(_) by_value::<u32>(source)
+    );
+    gpu_asm!("cp.async.bulk.commit_group;");
+}
+
+/// Waits until all of this thread's stores but the last `pending` have read their sources.
+#[cube]
+pub fn wait_for_stores(#[comptime] pending: u32) {
+    gpu_asm!("cp.async.bulk.wait_group.read {pending};");
+}
+
+/// Orders this thread's writes to shared memory before bulk copies that follow the next sync.
+#[cube]
+pub fn publish_shared() {
+    gpu_asm!("fence.proxy.async.shared::cta;");
+}
+
+/// Where the byte at `offset` of a box lies, if its rows have `row_bytes`. The box starts on a boundary
+/// of eight rows.
+#[cube]
+pub fn swizzled(offset: u32, #[comptime] row_bytes: u32) -> u32 {
+    offset ^ (offset >> 3 & comptime!(row_bytes - 16))
+}
+
+/// Writes the first `bytes` of `words`, from 2 to 8, to shared memory.
+#[cube]
+pub fn store_shared(address: u32, words: &Sequence<u32>, #[comptime] bytes: usize) {
+    let (address, low) = (by_value::<u32>(address), by_value::<u32>(words[0usize]));
+    if comptime!(bytes == 8) {
+        gpu_asm!("st.shared.v2.b32 [{}], {{{}, {}}};", in(_) address, in(_) low, in(_) by_value::<u32>(words[1usize]), options(nomem));
+    } else {
+        let bits = comptime!(8 * bytes);
+        gpu_asm!("st.shared.b{bits} [{}], {};", in(_) address, in(_) low, options(nomem));
+    }
+}
