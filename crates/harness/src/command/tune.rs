@@ -26,7 +26,7 @@ pub struct TuneArgs {
     /// Try these values for a field in place of the kernel's own: [kernel.]field=a,b,c
     #[arg(long, value_name = "FIELD", value_parser = Grid::parse)]
     param: Vec<Grid>,
-    /// Time every candidate in full, dropping none early
+    /// Time and list every candidate in full, dropping none early
     #[arg(long)]
     exhaustive: bool,
     /// The tuning file to merge winners into [default: the one that the library reads]
@@ -175,6 +175,10 @@ fn describe(
     };
     let (label, kernel, tried) = (planned.label(), choice.kernel, finding.tried);
     let mut lines = vec![format!("{label}: {kernel}, {tried} configs: {outcome}")];
+    let times = finding.times.iter();
+    lines.extend(
+        times.map(|(config, time)| format!("  {} µs: {}", figure(*time), settings(config))),
+    );
     let failed = finding.failed.iter();
     lines.extend(failed.map(|(config, why)| {
         format!("  failed: {}: {}", settings(config), why.lines().next().unwrap_or_default())

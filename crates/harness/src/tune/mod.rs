@@ -31,6 +31,8 @@ pub struct Finding {
     /// The config to keep, and how it did; none if no candidate was right.
     pub winner: Option<(Settings, Winner)>,
     pub tried: usize,
+    /// Each candidate's time, if the search was exhaustive.
+    pub times: Vec<(Settings, f64)>,
     /// Legal configs that did not compile or launch, and why.
     pub failed: Vec<(Settings, String)>,
     /// Configs that were about to win with a wrong result.
@@ -84,10 +86,19 @@ impl Tuner {
                 Err(error) => failed.push((candidate.config, error.to_string())),
             }
         }
-        let mut race = Race { tuner: self, prepared, candidates: &candidates, wrong: Vec::new() };
+        let mut race = Race {
+            tuner: self,
+            prepared,
+            candidates: &candidates,
+            wrong: Vec::new(),
+            first_times: Vec::new(),
+        };
         let winner = search(&mut race, candidates.len(), self.exhaustive)?;
         let winner = winner.map(|winner| (candidates[winner.candidate].config.clone(), winner));
-        Ok(Finding { winner, tried: candidates.len(), failed, wrong: race.wrong })
+        let timed = candidates.iter().zip(race.first_times).filter(|_| self.exhaustive);
+        let times =
+            timed.map(|(candidate, timing)| (candidate.config.clone(), timing.time_us)).collect();
+        Ok(Finding { winner, times, tried: candidates.len(), failed, wrong: race.wrong })
     }
 
     /// The incumbent, then the kernel's legal candidates with the user's values laid over them.
@@ -118,6 +129,8 @@ struct Race<'a> {
     prepared: &'a Prepared,
     candidates: &'a [Candidate],
     wrong: Vec<(Settings, String)>,
+    /// Of the first field that was measured in full.
+    first_times: Vec<Timing>,
 }
 
 impl Race<'_> {
@@ -140,7 +153,12 @@ impl Arena for Race<'_> {
 
     fn measure(&mut self, field: &[usize]) -> Result<Vec<Timing>> {
         let stopwatch = self.prepared.stopwatch(self.tuner.cache);
-        self.time(field, |contestants| stopwatch.measure(contestants, self.tuner.effort))
+        let timings =
+            self.time(field, |contestants| stopwatch.measure(contestants, self.tuner.effort))?;
+        if self.first_times.is_empty() {
+            self.first_times = timings.clone();
+        }
+        Ok(timings)
     }
 
     fn is_right(&mut self, candidate: usize) -> Result<bool> {

@@ -158,5 +158,5 @@ pub(super) fn rank<C: Copy>(
     ranked.sort_by(|one, other| one.0.total_cmp(&other.0));
     let limit = ranked.first().map_or(0.0, |best| 1.5 * best.0 + SPLIT_CYCLES);
     let near = ranked.into_iter().take_while(|own| own.0 <= limit);
-    near.take(24).map(|(_, config, splits)| (config, splits)).collect()
+    near.take(32).map(|(_, config, splits)| (config, splits)).collect()
 }

@@ -3,6 +3,7 @@
 use super::job::Job;
 use super::operand::Corner;
 use cubecl::prelude::*;
+use warpsmith_runtime::kernel::{DividesBy, Divisor};
 use warpsmith_runtime::launch::{Argument, Arguments};
 use warpsmith_runtime::{Error, Result, parameter_struct};
 
@@ -42,29 +43,25 @@ impl Units {
 #[derive(CubeType)]
 pub(super) struct Schedule {
     pub units: u32,
-    splits: u32,
-    tiles_down: u32,
-    tiles_across: u32,
-    band: u32,
     part_len: u32,
     depth: u32,
+    splits: Divisor,
+    /// The tiles of a D, and of a band of it.
+    tiles: Divisor,
+    band_tiles: Divisor,
+    /// The tiles down a whole band, and down the rest after those.
+    band: Divisor,
+    rest: Divisor,
 }
 
-parameter_struct!(ScheduleExpand {
-    units,
-    splits,
-    tiles_down,
-    tiles_across,
-    band,
-    part_len,
-    depth
-});
+parameter_struct!(ScheduleExpand { units, part_len, depth, splits, tiles, band_tiles, band, rest });
 
 impl Argument<'_, &'static ScheduleExpand> for Units {
     fn push(self, arguments: &mut Arguments) {
         let Self { count, splits, tiles: [down, across], band, part_len, depth } = self;
-        for number in [count, splits, down, across, band, part_len, depth] {
-            arguments.scalar(number.into());
+        [count, part_len, depth].into_iter().for_each(|number| arguments.scalar(number.into()));
+        for divisor in [splits, down * across, band * across, band, down % band] {
+            DividesBy(divisor).push_to(arguments);
         }
     }
 }
@@ -83,18 +80,17 @@ pub(super) struct Unit {
 #[cube]
 impl Schedule {
     pub fn unit(&self, number: u32, #[comptime] tile: [u32; 2]) -> Unit {
-        let tiles = self.tiles_down * self.tiles_across;
-        let layer = number / tiles;
-        let batch = layer / self.splits;
-        let k = (layer - batch * self.splits) * self.part_len;
-        let band_top = (number - layer * tiles) / (self.band * self.tiles_across) * self.band;
-        let within = number - layer * tiles - band_top * self.tiles_across;
-        let height = u32::min(self.band, self.tiles_down - band_top);
-        let across = within / height;
+        let (layer, in_layer) = self.tiles.split(number);
+        let (batch, part) = self.splits.split(layer);
+        let (band, in_band) = self.band_tiles.split(in_layer);
+        let is_whole = in_layer - in_band + self.band_tiles.value <= self.tiles.value;
+        let across = select(is_whole, self.band.divide(in_band), self.rest.divide(in_band));
+        let down = in_band - across * select(is_whole, self.band.value, self.rest.value);
+        let k = part * self.part_len;
         Unit {
             batch,
             layer,
-            row: (band_top + within - across * height) * comptime!(tile[0]),
+            row: (band * self.band.value + down) * comptime!(tile[0]),
             column: across * comptime!(tile[1]),
             k,
             k_end: k + u32::min(self.part_len, self.depth - k),

@@ -19,7 +19,6 @@ pub fn init_barrier(barrier: u32, #[comptime] arrivals: u32) {
 #[cube]
 pub fn publish_barriers() {
     gpu_asm!("fence.mbarrier_init.release.cluster;");
-    publish_shared();
 }
 
 /// Waits until the phase of that parity has ended. In a new barrier, phase 1 counts as ended.
@@ -51,10 +50,19 @@ pub fn arrive_at(barrier: u32, block: u32, #[comptime] blocks: u32) {
     }
 }
 
-/// A barrier for all threads of the cluster.
+/// Whether this is the one lane that the warp elects. In a branch on it, the assembler knows that one
+/// thread runs, and keeps a copy's operands in uniform registers.
+#[cube]
+pub fn is_elected() -> bool {
+    let elected: u32;
+    gpu_asm!("{{ .reg .pred p; elect.sync _|p, -1; selp.u32 {}, 1, 0, p; }}", out(_) elected, options(nomem));
+    elected != 0
+}
+
+/// A barrier for all threads of the cluster. It orders nothing but [published](publish_barriers) barriers.
 #[cube]
 pub fn sync_cluster() {
-    gpu_asm!("barrier.cluster.arrive;");
+    gpu_asm!("barrier.cluster.arrive.relaxed;");
     gpu_asm!("barrier.cluster.wait;");
 }
 

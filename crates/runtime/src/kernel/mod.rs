@@ -1,6 +1,7 @@
 //! What `#[cube]` code calls: where a thread is, run-time-chosen types, and single instructions.
 
 pub mod bulk;
+mod divisor;
 mod faults;
 mod function;
 pub mod instructions;
@@ -11,6 +12,7 @@ pub mod tensor_cores;
 mod types;
 pub mod words;
 
+pub use divisor::{DividesBy, Divisor, DivisorExpand};
 pub use faults::{Fault, Faults, FaultsExpand, MayFault};
 pub use function::{Function, apply};
 pub use length::{Extent, Length, LengthExpand};

@@ -50,8 +50,8 @@ impl Mma {
             for half in 0..across {
                 let block = of_b[comptime!(half / 2)];
                 let mut second = Vector::<Word, Const<2>>::empty();
-                second.insert(0usize, block.extract(comptime!(half % 2)));
-                second.insert(1usize, block.extract(comptime!(half % 2 + 2)));
+                second.insert(0usize, block.extract(comptime!(half % 2 * 2)));
+                second.insert(1usize, block.extract(comptime!(half % 2 * 2 + 1)));
                 let index = comptime!(down * across + half);
                 self.sums[index] =
                     multiply_add::<Word, Sum>(of_a[down], second, self.sums[index], types);
@@ -111,6 +111,13 @@ impl DirectEngine for Mma {
     }
 }
 
+/// Whether a fragment's word is of the lower 8 rows, and of the later ks. An instruction takes 8 rows
+/// of B, whose two words it wants in neighbouring registers.
+#[cube]
+fn quarter_of(word: u32, #[comptime] factor: usize) -> (u32, u32) {
+    (word >> comptime!(factor as u32) & 1, word >> comptime!(1 - factor as u32) & 1)
+}
+
 /// The fragments of a warp's blocks of one factor, from shared memory.
 #[cube]
 fn staged(
@@ -129,10 +136,11 @@ fn staged(
         let leap = comptime!(16 * block * down + k * across);
         let mut words = Sequence::<Sequence<u32>>::new();
         if comptime!(size == 2 || (size < 8 && form.is_k_major)) {
+            let (lower, later) = quarter_of(lane() / 8, factor);
             let own = if form.is_k_major {
-                stage.offset(lane() % 16, lane() / 16 * comptime!(16 / size))
+                stage.offset(lane() % 8 + 8 * lower, later * comptime!(16 / size))
             } else {
-                stage.offset(lane() & 8, lane() % 8 + lane() / 16 * 8)
+                stage.offset(8 * lower, lane() % 8 + 8 * later)
             };
             let address = shared_address::<Item>(&stage.items[0])
                 + (start + own) * size
@@ -148,11 +156,12 @@ fn staged(
             let own = (start + stage.offset(lane() / 4, lane() % 4 * per_word)) as usize;
             #[unroll]
             for word in 0..4u32 {
+                let (lower, later) = comptime!(quarter_of(word, factor));
                 let mut items = Sequence::<Item>::new();
                 #[unroll]
                 for item in 0..per_word {
                     let within =
-                        comptime!(word % 2 * 8 * down + (word / 2 * 4 * per_word + item) * across);
+                        comptime!(lower * 8 * down + (later * 4 * per_word + item) * across);
                     items.push(stage.items[own + comptime!((leap + within) as usize)]);
                 }
                 words.push(pack::<Item>(&items));
@@ -179,8 +188,8 @@ fn direct(
         let mut words = Sequence::<Sequence<u32>>::new();
         #[unroll]
         for word in 0..4u32 {
-            let at =
-                own.moved(comptime!(16 * block + word % 2 * 8), comptime!(word / 2 * 4 * per_word));
+            let (lower, later) = comptime!(quarter_of(word, factor));
+            let at = own.moved(comptime!(16 * block + lower * 8), comptime!(later * 4 * per_word));
             words.push(operand.gather(&at, per_word, true, form));
         }
         fragments.push(fragment(&words, form));

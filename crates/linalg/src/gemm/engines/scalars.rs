@@ -99,25 +99,34 @@ impl Engine for Scalars {
     }
 
     fn multiply(this: &mut Self, a: &Stage, a_start: u32, b: &Stage, b_start: u32) {
-        let (spec, unrolls) = (this.spec, has_ptx(0u32));
-        #[unroll(unrolls)]
-        for k in 0..comptime!(a.staging.depth) {
-            let of_a =
-                values(a, (a_start + this.row) as usize + a.offset(0u32, k) as usize, 0usize, spec);
-            let of_b = values(
-                b,
-                (b_start + this.column) as usize + b.offset(0u32, k) as usize,
-                1usize,
-                spec,
-            );
-            let across = of_b.len();
+        let spec = this.spec;
+        let (depth, unrolls) = (comptime!(a.staging.depth), has_ptx(0u32));
+        let unrolled = comptime!(if unrolls { depth } else { 1 });
+        for first in range_stepped(0u32, depth, unrolled) {
             #[unroll]
-            for square in 0..this.squares.len() {
-                let (of_rows, of_columns) = (
-                    of_a.index(comptime!(square / across)),
-                    of_b.index(comptime!(square % across)),
+            for step in 0..unrolled {
+                let k = first + step;
+                let of_a = values(
+                    a,
+                    (a_start + this.row) as usize + a.offset(0u32, k) as usize,
+                    0usize,
+                    spec,
                 );
-                this.squares.index_mut(square).add_product(of_rows, of_columns);
+                let of_b = values(
+                    b,
+                    (b_start + this.column) as usize + b.offset(0u32, k) as usize,
+                    1usize,
+                    spec,
+                );
+                let across = of_b.len();
+                #[unroll]
+                for square in 0..this.squares.len() {
+                    let (of_rows, of_columns) = (
+                        of_a.index(comptime!(square / across)),
+                        of_b.index(comptime!(square % across)),
+                    );
+                    this.squares.index_mut(square).add_product(of_rows, of_columns);
+                }
             }
         }
     }

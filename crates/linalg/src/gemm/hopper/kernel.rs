@@ -7,7 +7,7 @@ use crate::gemm::operand::{Corner, Item};
 use crate::gemm::output::Output;
 use crate::gemm::schedule::Schedule;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::bulk::{BoxStart, load_box, prefetch_map, sync_cluster};
+use warpsmith_runtime::kernel::bulk::{BoxStart, is_elected, load_box, prefetch_map, sync_cluster};
 use warpsmith_runtime::kernel::instructions::shuffle;
 use warpsmith_runtime::kernel::memory::shared_address;
 use warpsmith_runtime::kernel::tensor_cores::{declare_sums, resize_registers};
@@ -29,38 +29,38 @@ pub(super) fn multiply_in_groups(
     #[comptime] spec: Spec,
 ) {
     let (config, blocks) = comptime!((spec.config, spec.config.blocks_per_cluster()));
-    let consumers = comptime!(config.groups() * GROUP_THREADS);
-    if UNIT_POS_X == consumers {
-        prefetch_map(a);
-        prefetch_map(b);
-        if comptime!(spec.store_bytes != 0) {
-            prefetch_map(d);
-        }
-    }
+    let producer = comptime!(config.groups() * GROUP_THREADS / 32);
     declare_sums(comptime!(config.slabs() * spec.group_product().sums()));
     let memory = Shared::<[u32]>::new_aligned_slice(
         comptime!(config.shared_bytes() as usize / 4),
         1024usize,
     );
     let mut ring = Ring::new(shared_address::<u32>(&memory[0]), config);
-    ring.init();
+    // From the shuffle the assembler sees that all lanes agree, and keeps the descriptors uniform.
+    let warp = shuffle::<u32>(warp_index(), 0u32);
+    if (warp == producer) & is_elected() {
+        prefetch_map(a);
+        prefetch_map(b);
+        ring.init();
+        if comptime!(spec.store_bytes != 0) {
+            prefetch_map(d);
+        }
+    }
     // This block's place in its cluster.
     let down = CUBE_POS_X & comptime!(config.cluster_m - 1);
     let across = (CUBE_POS_X / config.cluster_m) & comptime!(config.cluster_n - 1);
     let (first, clusters) = (CUBE_POS_X / blocks, CUBE_COUNT_X / blocks);
-    // From the shuffle the assembler sees that all lanes agree, and keeps the descriptors uniform.
-    let warp = shuffle::<u32>(warp_index(), 0u32);
     if comptime!(blocks > 1) {
         sync_cluster()
     } else {
         sync_cube()
     }
 
-    if warp >= comptime!(consumers / 32) {
+    if warp >= producer {
         if comptime!(spec.moves_registers()) {
             resize_registers(40u32, false);
         }
-        if UNIT_POS_X == consumers {
+        if (warp == producer) & is_elected() {
             for number in range_stepped(first, schedule.units, clusters) {
                 let unit = schedule.unit(number, comptime!(config.cluster_tile()));
                 for k in range_stepped(unit.k, unit.k_end, comptime!(spec.depth())) {

@@ -25,17 +25,18 @@ impl Ring {
         Ring { base, stage: 0u32, parity: 0u32, config }
     }
 
-    /// By all threads, before a barrier of the cluster.
+    /// By one thread, before a barrier of the cluster.
     pub fn init(&self) {
         let config = self.config;
-        if UNIT_POS_X < config.stages {
-            init_barrier(self.full(UNIT_POS_X), 1u32);
+        #[unroll]
+        for stage in 0..config.stages {
+            init_barrier(self.full(stage), 1u32);
             init_barrier(
-                self.empty(UNIT_POS_X),
+                self.empty(stage),
                 comptime!(config.groups() * config.blocks_per_cluster()),
             );
-            publish_barriers();
         }
+        publish_barriers();
     }
 
     /// The address of this stage.

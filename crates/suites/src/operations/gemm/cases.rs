@@ -64,7 +64,8 @@ fn verified(description: Description) -> Description {
             ODD,
             &["class=single_block|multi_block|cooperative", "layouts=rrr|ccc", "type=f16"],
         )
-        .verify_pairwise(ALIGNED, &["class=cooperative|hopper|fma", types, layouts])
+        .verify_pairwise(ALIGNED, &["class=cooperative|fma", types, layouts])
+        .verify_pairwise(ALIGNED, &["class=hopper", types.trim_end_matches("|f64"), layouts])
         .verify_pairwise(ALIGNED, &["class=single_block|multi_block", types])
         .verify_pairwise(
             ODD,
