@@ -141,7 +141,7 @@ impl Pace {
     }
 }
 
-/// Each of the `configs` with its two most promising numbers of parts, the fastest first, and none
+/// Each of the `configs` with its three most promising numbers of parts, the fastest first, and none
 /// that is far behind it.
 pub(super) fn rank<C: Copy>(
     configs: impl Iterator<Item = (C, Pace)>,
@@ -150,7 +150,7 @@ pub(super) fn rank<C: Copy>(
 ) -> Vec<(C, u32)> {
     let mut ranked = Vec::new();
     for (config, pace) in configs {
-        let splits = pace.splits(shape, multiprocessors).into_iter().take(2);
+        let splits = pace.splits(shape, multiprocessors).into_iter().take(3);
         ranked.extend(
             splits.map(|splits| (pace.cycles(shape, splits, multiprocessors), config, splits)),
         );
@@ -158,5 +158,5 @@ pub(super) fn rank<C: Copy>(
     ranked.sort_by(|one, other| one.0.total_cmp(&other.0));
     let limit = ranked.first().map_or(0.0, |best| 1.5 * best.0 + SPLIT_CYCLES);
     let near = ranked.into_iter().take_while(|own| own.0 <= limit);
-    near.take(32).map(|(_, config, splits)| (config, splits)).collect()
+    near.take(40).map(|(_, config, splits)| (config, splits)).collect()
 }

@@ -46,7 +46,7 @@ type Layout = (u32, u32, u32, u32, u32);
 /// and shallower steps.
 const MOST_HELD: u32 = 176;
 
-const ON_CORES: [Layout; 13] = [
+const ON_CORES: [Layout; 17] = [
     (2, 4, 4, 4, 64),
     (2, 2, 4, 4, 64),
     (2, 4, 4, 2, 128),
@@ -55,7 +55,11 @@ const ON_CORES: [Layout; 13] = [
     (2, 2, 4, 2, 128),
     (2, 2, 2, 2, 128),
     (2, 2, 1, 1, 128),
+    (2, 2, 1, 1, 512),
     (1, 4, 3, 2, 128),
+    (1, 8, 3, 1, 128),
+    (1, 8, 3, 1, 256),
+    (1, 4, 3, 1, 128),
     (1, 4, 1, 2, 128),
     (1, 4, 1, 1, 256),
     (4, 1, 2, 1, 128),
@@ -152,7 +156,7 @@ impl Tiling {
                 + 0.3 * rereading
                 + 0.2 * loading
                 + 30.0,
-            least_step: 1100.0,
+            least_step: 2000.0,
             ends: 1500.0 + rows * columns / 8.0,
             span: 1,
             resident: self.blocks_per_multiprocessor,

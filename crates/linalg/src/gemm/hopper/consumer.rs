@@ -69,7 +69,7 @@ impl Consumer {
             for _ in range_stepped(unit.k, unit.k_end, depth) {
                 self.start_products(&*ring, 0u32);
                 wait_for_products(0u32);
-                ring.release(ring.stage, member);
+                ring.release(ring.empty_barrier(), member);
                 ring.advance();
                 #[unroll]
                 for index in 0..self.totals.len() {
@@ -80,14 +80,14 @@ impl Consumer {
             // One stage's products are always under way while the last stage is given back.
             self.start_products(&*ring, 0u32);
             for _ in range_stepped(unit.k + depth, unit.k_end, depth) {
-                let last = ring.stage;
+                let last = ring.empty_barrier();
                 ring.advance();
                 self.start_products(&*ring, 1u32);
                 wait_for_products(1u32);
                 ring.release(last, member);
             }
             wait_for_products(0u32);
-            ring.release(ring.stage, member);
+            ring.release(ring.empty_barrier(), member);
             ring.advance();
         }
     }

@@ -13,7 +13,7 @@ use warpsmith_runtime::kernel::bulk::{
 pub(super) struct Ring {
     /// The address of the block's shared memory.
     base: u32,
-    pub stage: u32,
+    stage: u32,
     parity: u32,
     #[cube(comptime)]
     config: HopperConfig,
@@ -60,9 +60,14 @@ impl Ring {
         wait_for_phase(self.full(self.stage), self.parity);
     }
 
+    /// What gives this stage back.
+    pub fn empty_barrier(&self) -> u32 {
+        self.empty(self.stage)
+    }
+
     /// By all threads of a warpgroup, of which this is number `member`.
-    pub fn release(&self, stage: u32, member: u32) {
-        arrive_at(self.empty(stage), member, comptime!(self.config.blocks_per_cluster()));
+    pub fn release(&self, barrier: u32, member: u32) {
+        arrive_at(barrier, member, comptime!(self.config.blocks_per_cluster()));
     }
 
     pub fn advance(&mut self) {

@@ -85,7 +85,7 @@ pub(super) fn move_by_digit(
         let mut keys = Array::<Key>::new(items);
         let mut values = Array::<Value>::new(items);
         let mut staged_len = 0u32;
-        tile.draw(source, plan, counter, length, &*pieces, spec);
+        tile.draw(plan, counter, length, &*pieces, spec);
         sync_cube();
         let mut len = tile.load(source, &mut keys, &mut values, slot, spec);
         while len != 0 {
@@ -101,7 +101,7 @@ pub(super) fn move_by_digit(
             if comptime!(spec.stage != Stage::ReadCounts) {
                 post_counts(counts, &bins, &place, step.parity, config);
             }
-            tile.draw(source, plan, counter, length, &*pieces, spec);
+            tile.draw(plan, counter, length, &*pieces, spec);
             if moves_pairs {
                 staged.write_all(target, staged_len, &digit);
                 let in_any_order =
@@ -195,7 +195,6 @@ impl Tile {
     /// All threads see the new tile after the next barrier, and must be done with the old one.
     fn draw(
         &mut self,
-        source: &Pairs,
         plan: &mut [u32],
         counter: usize,
         length: &mut Length,
@@ -205,9 +204,6 @@ impl Tile {
         if UNIT_POS_X == comptime!(spec.config.threads_per_block - 1) {
             let number = fetch_add::<u32>(plan, counter, 1u32);
             let tile = locate(number, length, pieces, spec);
-            if spec.config.prefetches {
-                source.prefetch(tile.first, tile.len, spec.format);
-            }
             let before = tile.part as usize * comptime!(spec.config.tile_len() as usize);
             self.numbers[0] = tile.len;
             self.numbers[1] = number;

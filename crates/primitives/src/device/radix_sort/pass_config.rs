@@ -13,8 +13,6 @@ pub(super) struct PassConfig {
     pub blocks_per_multiprocessor: u32,
     /// The earlier tiles that a thread asks at once.
     pub look_back: u32,
-    /// Whether a tile is asked into the L2 cache as soon as it is drawn.
-    pub prefetches: bool,
     /// Whether the sort may stop after a few leading digits and finish in shared memory.
     pub finish_in_tiles: bool,
 }
@@ -39,7 +37,6 @@ impl Config for PassConfig {
             items_per_thread: items.max(2),
             blocks_per_multiprocessor,
             look_back: 4,
-            prefetches: problem.size_class >= 24,
             finish_in_tiles: problem.size_class >= 20,
         };
         let mut preferred = [(warps, blocks), (warps, 1), (16, 1), (8, 1)].map(sized).into_iter();
@@ -48,10 +45,7 @@ impl Config for PassConfig {
 
     fn candidates(device: &Capabilities, problem: &Problem) -> Vec<Self> {
         let generic = Self::generic(device, problem);
-        let mut candidates = vec![
-            Self { finish_in_tiles: !generic.finish_in_tiles, ..generic },
-            Self { prefetches: !generic.prefetches, ..generic },
-        ];
+        let mut candidates = vec![Self { finish_in_tiles: !generic.finish_in_tiles, ..generic }];
         let small = [
             (8, 4, 3),
             (12, 4, 2),
