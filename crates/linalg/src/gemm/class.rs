@@ -23,10 +23,11 @@ pub enum Class {
     /// Likewise with several blocks: `PGR0_LB0_MP0_MB_NC`.
     MultiBlock,
     /// On matrix cores, with loads shared and prefetched through two buffers: `PGR1_LB2_MP0_MB_CP`.
-    /// It is the class for f64, and for GPUs other than Hopper.
+    /// It is the class for GPUs other than Hopper.
     Cooperative,
-    /// Hopper's copy engine feeds its warpgroup products, in persistent blocks and clusters. Factors
-    /// that the engine cannot load are first copied into lines that it can.
+    /// Hopper's copy engine feeds its warpgroup products, in persistent blocks and clusters; or else
+    /// the f64 tensor cores, or the multiply-adds of true f32. Factors that it cannot load are first
+    /// copied into lines that it can.
     Hopper,
     /// The loads of [`Cooperative`](Self::Cooperative), and plain multiply-adds: for true f32, and
     /// devices without matrix cores.
@@ -104,7 +105,7 @@ pub(super) fn launch(job: &Job) -> Result {
     match job.class {
         Class::Automatic if is_tiny && job.count() >= LEAST_BATCH => batched::launch(job),
         Class::Automatic | Class::Skinny => launch_tiled(job),
-        Class::Unaligned => pack::with_aligned(job, hopper::needs_k_major(job), launch_tiled),
+        Class::Unaligned => pack::with_aligned(job, hopper::k_major_or_not(job), launch_tiled),
         Class::SingleBlock => direct::launch(job, true),
         Class::MultiBlock => direct::launch(job, false),
         Class::Cooperative => cooperative::launch_on_cores(job),
@@ -115,7 +116,7 @@ pub(super) fn launch(job: &Job) -> Result {
 }
 
 fn launch_tiled(job: &Job) -> Result {
-    if hopper::refusal(job).is_none() && pays_to_pack(job) {
+    if hopper::is_there(job) && pays_to_pack(job) {
         hopper::launch(job)
     } else if Kind::of_cores(job).is_ok() {
         cooperative::launch_on_cores(job)
@@ -126,13 +127,13 @@ fn launch_tiled(job: &Job) -> Result {
 
 /// Whether Hopper's kernel gains more than it costs to copy the factors that it cannot load.
 fn pays_to_pack(job: &Job) -> bool {
-    /// In µs: a launch, a byte copied, and what Hopper's kernel saves on a byte of each multiply-add.
+    // In µs: a launch, a byte copied, and what is saved on a byte of each multiply-add.
     const LAUNCH: f64 = 2.5;
     const COPYING: f64 = 0.8e-6;
-    const SAVED: f64 = 3.5e-9;
-    let copies = pack::needed(job, hopper::needs_k_major(job)).into_iter().flatten();
+    let saved = if hopper::has_group_products(job) { 3.5e-9 } else { 1.2e-9 };
+    let copies = pack::needed(job, hopper::k_major_or_not(job)).into_iter().flatten();
     let cost: f64 = copies.map(|copy| LAUNCH + COPYING * copy.bytes() as f64).sum();
     let work =
         [job.sides()[0], job.sides()[1], job.depth(), job.count(), job.factors[0].element().size()];
-    cost <= SAVED * work.iter().map(|&factor| factor as f64).product::<f64>()
+    cost <= saved * work.iter().map(|&factor| factor as f64).product::<f64>()
 }

@@ -18,23 +18,20 @@ use warpsmith_runtime::{Error, Result};
 
 pub(super) fn launch_on_cores(job: &Job) -> Result {
     let (kind, block) = Kind::of_cores(job).map_err(Error::Unsupported)?;
-    let TileConfig::<true>(tiling) = job.device.config(Shape::of(job, block).problem())?;
+    let TileConfig::<true, false>(tiling) = job.device.config(Shape::of(job, block).problem())?;
     launch(job, kind, block, tiling)
 }
 
 pub(super) fn launch_on_scalars(job: &Job) -> Result {
     let block = Scalars::block(job.device.capabilities().lanes);
-    let TileConfig::<false>(tiling) = job.device.config(Shape::of(job, block).problem())?;
+    let TileConfig::<false, false>(tiling) = job.device.config(Shape::of(job, block).problem())?;
     launch(job, Kind::Scalars, block, tiling)
 }
 
 fn launch(job: &Job, kind: Kind, block: [u32; 3], tiling: Tiling) -> Result {
     let units = Units::new(job, tiling.tile(block), tiling.depth, tiling.splits)?;
     split::in_parts(job, units.splits, |job| {
-        let (blocks, warps) = (tiling.blocks(), tiling.warps_m * tiling.warps_n);
-        let engine = engines::Spec { product: job.product(), block, blocks, warps };
-        let lanes = job.device.capabilities().lanes;
-        let spec = Spec { engine, kind, tiling: Tiling { splits: 1, ..tiling }, lanes };
+        let spec = Spec::new(job, kind, block, tiling);
         let arguments = (job.factors[0], job.factors[1], &job.target, units);
         let (device, blocks) = (job.device, units.count as usize);
         // SAFETY: the loaders and the output keep within their checked matrices, and a barrier lies
@@ -56,20 +53,32 @@ fn launch(job: &Job, kind: Kind, block: [u32; 3], tiling: Tiling) -> Result {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Spec {
-    engine: engines::Spec,
+pub(super) struct Spec {
+    pub engine: engines::Spec,
     kind: Kind,
-    tiling: Tiling,
+    pub tiling: Tiling,
     lanes: u32,
 }
 
 impl Spec {
-    fn tile(self) -> [u32; 2] {
+    pub fn new(job: &Job, kind: Kind, block: [u32; 3], tiling: Tiling) -> Self {
+        let (blocks, warps) = (tiling.blocks(), tiling.warps_m * tiling.warps_n);
+        let engine = engines::Spec { product: job.product(), block, blocks, warps };
+        Self {
+            engine,
+            kind,
+            tiling: Tiling { splits: 1, ..tiling },
+            lanes: job.device.capabilities().lanes,
+        }
+    }
+
+    pub fn tile(self) -> [u32; 2] {
         self.tiling.tile(self.engine.block)
     }
 
-    fn staging(self, factor: usize) -> Staging {
-        self.kind.staging(self.engine.product.forms[factor], self.tile()[factor], self.tiling.depth)
+    pub fn staging(self, factor: usize) -> Staging {
+        let form = self.engine.product.forms[factor];
+        self.kind.staging(form.element, form.is_k_major, self.tile()[factor], self.tiling.depth)
     }
 
     fn share(self, factor: usize) -> Share {

@@ -104,6 +104,11 @@ impl Pace {
         let turns = (units / f64::from((multiprocessors / self.span).max(1))).ceil();
         let steps = f64::from(shape.depth.div_ceil(self.depth).div_ceil(splits));
         let waves = (turns / f64::from(self.resident)).ceil();
+        // While some idle, the others get their power.
+        let turns = turns
+            - 0.25
+                * (turns - (units * f64::from(self.span) / f64::from(multiprocessors)).max(1.0))
+                    .max(0.0);
         let working = (turns * self.step).max(waves * self.least_step) * steps + waves * self.ends;
         let moving = shape.bytes() / MEMORY_BYTES / f64::from(multiprocessors);
         let parts = self.part_bytes(shape, splits) / PART_BYTES / f64::from(multiprocessors);

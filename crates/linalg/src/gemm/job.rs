@@ -10,6 +10,9 @@ use warpsmith_runtime::ElementType::{self, *};
 use warpsmith_runtime::kernel::tensor_cores::Factors;
 use warpsmith_runtime::{Device, Result, require};
 
+/// If one factor has no more rows, the tiles that need a part of the other all run at one time.
+const FEW_ROWS: usize = 128;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
     pub device: &'a Device,
@@ -63,7 +66,12 @@ impl Job<'_> {
     }
 
     pub fn product(&self) -> Product {
-        Product { forms: self.factors.each_ref().map(Form::of), finish: self.target.finish() }
+        let form = |factor: usize| {
+            let (own, other) = (self.sides()[factor], self.sides()[1 - factor]);
+            let is_streamed = other <= FEW_ROWS && own >= 8 * FEW_ROWS;
+            Form { is_streamed, ..Form::of(&self.factors[factor]) }
+        };
+        Product { forms: [0, 1].map(form), finish: self.target.finish() }
     }
 }
 

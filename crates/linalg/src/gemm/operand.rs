@@ -5,7 +5,7 @@
 
 use crate::Matrix;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::memory::{load_words, load_words_anywhere};
+use warpsmith_runtime::kernel::memory::{load_words, load_words_anywhere, stream_words};
 use warpsmith_runtime::kernel::words::pack;
 use warpsmith_runtime::launch::{Argument, Arguments};
 use warpsmith_runtime::{ElementType, parameter_struct};
@@ -23,12 +23,19 @@ pub(crate) struct Form {
     pub is_k_major: bool,
     /// Whether each line starts on a boundary of a chunk.
     pub is_aligned: bool,
+    /// Whether it is large and read about once, like the weights of an LLM that decodes.
+    pub is_streamed: bool,
 }
 
 impl Form {
     pub fn of(factor: &Matrix) -> Self {
         let is_aligned = factor.is_aligned_to(CHUNK_BYTES);
-        Self { element: factor.element(), is_k_major: factor.is_row_major(), is_aligned }
+        Self {
+            element: factor.element(),
+            is_k_major: factor.is_row_major(),
+            is_aligned,
+            is_streamed: false,
+        }
     }
 }
 
@@ -126,7 +133,14 @@ impl Operand {
     ) -> Sequence<u32> {
         let last_row = (self.rows - 1) & comptime!(if form.is_k_major { !0 } else { !(len - 1) });
         let index = self.index(at.batch, u32::min(at.row, last_row), at.k, form);
-        if form.is_aligned {
+        if form.is_streamed {
+            stream_words::<Item>(
+                &self.items,
+                index,
+                comptime!(len as usize),
+                comptime!(form.is_aligned),
+            )
+        } else if form.is_aligned {
             load_words::<Item>(&self.items, index, comptime!(len as usize))
         } else {
             load_words_anywhere::<Item>(&self.items, index, comptime!(len as usize))

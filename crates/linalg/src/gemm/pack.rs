@@ -1,4 +1,4 @@
-//! Copying a factor into aligned lines, and if need be into k-major ones.
+//! Copying a factor into aligned lines, and if need be transposing it.
 
 use super::job::Job;
 use super::loader::{Loader, Share, place_of};
@@ -22,11 +22,11 @@ pub(super) struct Packing<'a> {
     is_k_major: bool,
 }
 
-/// The copies after which both factors are aligned, and k-major if that is needed.
-pub(super) fn needed<'a>(job: &Job<'a>, needs_k_major: bool) -> [Option<Packing<'a>>; 2] {
+/// The copies after which both factors are aligned, and k-major or not if that is `wanted`.
+pub(super) fn needed<'a>(job: &Job<'a>, wanted: Option<bool>) -> [Option<Packing<'a>>; 2] {
     job.factors.map(|source| {
         let (form, (lines, _, stride)) = (Form::of(&source), source.lines());
-        let is_k_major = needs_k_major || form.is_k_major;
+        let is_k_major = wanted.unwrap_or(form.is_k_major);
         let repeats_a_line = lines > 1 && stride == 0;
         let suits = form.is_aligned && is_k_major == form.is_k_major && !repeats_a_line;
         (!suits).then_some(Packing { source, is_k_major })
@@ -34,8 +34,8 @@ pub(super) fn needed<'a>(job: &Job<'a>, needs_k_major: bool) -> [Option<Packing<
 }
 
 /// Makes those copies, and calls `launch` with the job on them.
-pub(super) fn with_aligned(job: &Job, needs_k_major: bool, launch: fn(&Job) -> Result) -> Result {
-    let copies = needed(job, needs_k_major);
+pub(super) fn with_aligned(job: &Job, wanted: Option<bool>, launch: fn(&Job) -> Result) -> Result {
+    let copies = needed(job, wanted);
     if copies.iter().all(Option::is_none) {
         return launch(job);
     }

@@ -40,7 +40,7 @@ pub(super) struct Stage {
 impl Stage {
     pub fn new(#[comptime] staging: Staging, #[comptime] tiles: u32) -> Stage {
         let len = comptime!((tiles * staging.room()) as usize);
-        Stage { items: Shared::<[Item]>::new_aligned_slice(len, 32usize), staging }
+        Stage { items: Shared::<[Item]>::new_aligned_slice(len, 128usize), staging }
     }
 
     /// Where a tile starts.

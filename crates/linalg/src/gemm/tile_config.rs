@@ -2,7 +2,7 @@
 
 use super::engines::{Kind, check_blocks};
 use super::estimate::{Pace, Shape, rank};
-use super::operand::Form;
+use super::stage::Staging;
 use serde::{Deserialize, Serialize};
 use warpsmith_runtime::Capabilities;
 use warpsmith_runtime::tuning::{Config, Problem};
@@ -34,10 +34,13 @@ pub(super) struct Tiling {
     pub splits: u32,
 }
 
-/// On the matrix cores, or else on plain multiply-adds.
+/// On the matrix cores, or else on plain multiply-adds; fed by Hopper's copy engine, or else by loaders.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(super) struct TileConfig<const ON_CORES: bool>(pub Tiling);
+pub(super) struct TileConfig<const CORES: bool, const FED: bool>(pub Tiling);
+
+/// The tiles of each factor in shared memory, where the copy engine fills them.
+pub(super) const FED_STAGES: u32 = 4;
 
 /// Warps down and across, each one's blocks down and across, and the bytes of a row in a step.
 type Layout = (u32, u32, u32, u32, u32);
@@ -46,7 +49,7 @@ type Layout = (u32, u32, u32, u32, u32);
 /// and shallower steps.
 const MOST_HELD: u32 = 176;
 
-const ON_CORES: [Layout; 17] = [
+const ON_CORES: [Layout; 18] = [
     (2, 4, 4, 4, 64),
     (2, 2, 4, 4, 64),
     (2, 4, 4, 2, 128),
@@ -55,10 +58,11 @@ const ON_CORES: [Layout; 17] = [
     (2, 2, 4, 2, 128),
     (2, 2, 2, 2, 128),
     (2, 2, 1, 1, 128),
-    (2, 2, 1, 1, 512),
+    (2, 2, 1, 1, 256),
+    (2, 4, 1, 1, 256),
     (1, 4, 3, 2, 128),
-    (1, 8, 3, 1, 128),
-    (1, 8, 3, 1, 256),
+    (2, 2, 1, 2, 256),
+    (2, 4, 2, 2, 128),
     (1, 4, 3, 1, 128),
     (1, 4, 1, 2, 128),
     (1, 4, 1, 1, 256),
@@ -94,22 +98,28 @@ impl Tiling {
         [0, 1].map(|side| self.warps()[side] * self.blocks()[side] * block[side])
     }
 
-    fn shared_bytes(self, shape: Shape, kind: Kind) -> usize {
-        let room = |factor: usize| {
-            let form = Form {
-                element: shape.element,
-                is_k_major: shape.is_k_major[factor],
-                is_aligned: true,
-            };
-            kind.staging(form, self.tile(shape.block)[factor], self.depth).room() as usize
-        };
+    fn stagings(self, shape: Shape, kind: Kind) -> [Staging; 2] {
+        let tile = self.tile(shape.block);
+        [0, 1]
+            .map(|side| kind.staging(shape.element, shape.is_k_major[side], tile[side], self.depth))
+    }
+
+    fn shared_bytes(self, shape: Shape, kind: Kind, is_fed: bool) -> usize {
+        let [a, b] = self.stagings(shape, kind).map(|staging| staging.room() as usize);
         let sums = self.warps_m * self.warps_n * shape.block[0] * shape.block[1];
         let passed = if kind == Kind::Fragments { 8 * sums as usize } else { 0 };
-        2 * (room(0) + room(1)) * shape.element.size() + passed + 96
+        let stages = if is_fed { FED_STAGES as usize } else { 2 };
+        stages * (a + b) * shape.element.size() + passed + 384
     }
 
     /// With as many blocks as registers and shared memory allow; `None` if not even one fits.
-    fn of(layout: Layout, shape: Shape, kind: Kind, device: &Capabilities) -> Option<Self> {
+    fn of(
+        layout: Layout,
+        shape: Shape,
+        kind: Kind,
+        is_fed: bool,
+        device: &Capabilities,
+    ) -> Option<Self> {
         let (warps_m, warps_n, blocks_m, blocks_n, row_bytes) = layout;
         let size = shape.element.size() as u32;
         // Narrower items are widened before plain multiply-adds, so they get no deeper steps.
@@ -128,16 +138,20 @@ impl Tiling {
         };
         let ([rows, columns], threads) =
             (tiling.tile(shape.block), warps_m * warps_n * device.lanes);
-        let held = (rows * columns * size.max(4) + (rows + columns) * depth * size) / 4 / threads;
-        let by_registers =
-            if held > MOST_HELD * device.lanes / 32 { 0 } else { 65_536 / (threads * (held + 48)) };
+        let loaded = if is_fed { 0 } else { (rows + columns) * depth * size };
+        let held = (rows * columns * size.max(4) + loaded) / 4 / threads;
+        let by_registers = if held > MOST_HELD * device.lanes / 32 {
+            0
+        } else {
+            65_536 / (threads * (held + if size == 8 { 72 } else { 48 }))
+        };
         let by_memory =
-            (device.max_shared_bytes + 1024) / (tiling.shared_bytes(shape, kind) + 1024);
+            (device.max_shared_bytes + 1024) / (tiling.shared_bytes(shape, kind, is_fed) + 1024);
         let blocks_per_multiprocessor = by_registers.min(by_memory as u32).min(6);
         (blocks_per_multiprocessor != 0).then_some(Self { blocks_per_multiprocessor, ..tiling })
     }
 
-    fn pace(self, shape: Shape, kind: Kind) -> Pace {
+    fn pace(self, shape: Shape, kind: Kind, is_fed: bool) -> Pace {
         let (tile, size) = (self.tile(shape.block), shape.element.size() as f64);
         let [rows, columns, depth] = [tile[0], tile[1], self.depth].map(f64::from);
         let per_cycle = match kind {
@@ -149,14 +163,20 @@ impl Tiling {
         let rereading =
             (rows * f64::from(self.warps_n) + columns * f64::from(self.warps_m)) * depth * size
                 / 128.0;
+        // Where a block is alone, nothing runs while it waits at its barrier.
+        let waiting = if is_fed || self.blocks_per_multiprocessor > 1 { 30.0 } else { 250.0 };
         Pace {
             tile,
             depth: self.depth,
             step: (rows * columns * depth / per_cycle).max(loading)
                 + 0.3 * rereading
                 + 0.2 * loading
-                + 30.0,
-            least_step: 2000.0,
+                + waiting,
+            least_step: if is_fed {
+                700.0
+            } else {
+                1500.0 + 30.0 * loading / f64::from(self.warps_m * self.warps_n) / 4.0
+            },
             ends: 1500.0 + rows * columns / 8.0,
             span: 1,
             resident: self.blocks_per_multiprocessor,
@@ -164,7 +184,7 @@ impl Tiling {
     }
 }
 
-impl<const CORES: bool> TileConfig<CORES> {
+impl<const CORES: bool, const FED: bool> TileConfig<CORES, FED> {
     fn kind(device: &Capabilities) -> Kind {
         match device.ptx {
             _ if !CORES => Kind::Scalars,
@@ -174,8 +194,10 @@ impl<const CORES: bool> TileConfig<CORES> {
     }
 }
 
-impl<const CORES: bool> Config for TileConfig<CORES> {
-    const KERNEL: &'static str = if CORES { "gemm_cooperative" } else { "gemm_fma" };
+impl<const CORES: bool, const FED: bool> Config for TileConfig<CORES, FED> {
+    const KERNEL: &'static str =
+        [["gemm_fma", "gemm_hopper_f32"], ["gemm_cooperative", "gemm_hopper_f64"]][CORES as usize]
+            [FED as usize];
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
         let (depth, cooperation) = (Shape::from_problem(problem).block[2], Cooperation::Group);
@@ -195,10 +217,15 @@ impl<const CORES: bool> Config for TileConfig<CORES> {
     fn candidates(device: &Capabilities, problem: &Problem) -> Vec<Self> {
         let (shape, kind) = (Shape::from_problem(problem), Self::kind(device));
         let layouts: &[Layout] = if CORES { &ON_CORES } else { &ON_SCALARS };
-        let fitting = layouts.iter().filter_map(|&layout| Tiling::of(layout, shape, kind, device));
+        let fitting =
+            layouts.iter().filter_map(|&layout| Tiling::of(layout, shape, kind, FED, device));
+        let fitting = fitting.filter(|&own| Self(own).check(device, problem).is_ok());
         let narrow = fitting.filter(|own| !shape.is_skinny || own.warps().contains(&1));
-        let ranked =
-            rank(narrow.map(|own| (own, own.pace(shape, kind))), shape, device.multiprocessors);
+        let ranked = rank(
+            narrow.map(|own| (own, own.pace(shape, kind, FED))),
+            shape,
+            device.multiprocessors,
+        );
         ranked.into_iter().map(|(own, splits)| Self(Tiling { splits, ..own })).collect()
     }
 
@@ -213,7 +240,12 @@ impl<const CORES: bool> Config for TileConfig<CORES> {
         holds(is_whole, format!("depth is a multiple of {step}, up to 512"))?;
         let counts = own.splits >= 1 && (1..=16).contains(&own.blocks_per_multiprocessor);
         holds(counts, "splits is at least 1, and blocks_per_multiprocessor from 1 to 16".into())?;
-        let (bytes, limit) = (own.shared_bytes(shape, Self::kind(device)), device.max_shared_bytes);
+        let is_a_box =
+            |staging: &Staging| staging.pitch().max(staging.room() / staging.pitch()) <= 256;
+        let has_boxes = own.stagings(shape, Self::kind(device)).iter().all(is_a_box);
+        holds(has_boxes || !FED, "the copy engine's boxes have 256 items each way at most".into())?;
+        let (bytes, limit) =
+            (own.shared_bytes(shape, Self::kind(device), FED), device.max_shared_bytes);
         holds(bytes <= limit, format!("it needs {bytes} bytes of shared memory, of {limit}"))
     }
 }

@@ -81,8 +81,9 @@ pub struct BoxStart {
     pub layer: u32,
 }
 
-/// Starts copying a box to `target`, and counts its bytes at `barrier`. With `is_multicast`, it does so
-/// in each block of the cluster that has a bit in `blocks`.
+/// Starts copying a box to `target`, and counts its bytes at `barrier`. The two `options` say whether it
+/// does so in each block of the cluster that has a bit in `blocks`, and whether the box is the first
+/// to leave the L2 cache again.
 #[cube]
 pub fn load_box(
     map: &BoxMap,
@@ -90,21 +91,18 @@ pub fn load_box(
     target: u32,
     barrier: u32,
     blocks: u32,
-    #[comptime] is_multicast: bool,
+    #[comptime] options: (bool, bool),
 ) {
     let (x, y, z) =
         (by_value::<u32>(start.item), by_value::<u32>(start.line), by_value::<u32>(start.layer));
-    let (target, barrier) = (by_value::<u32>(target), by_value::<u32>(barrier));
-    let name =
-        comptime!("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes");
-    if is_multicast {
-        gpu_asm!(
-            "{name}.multicast::cluster [{}], [{}, {{{}, {}, {}}}], [{}], {};",
-            in(_) target, in(_) map.address, in(_) x, in(_) y, in(_) z, in(_) barrier, in(_) blocks as u16
-        );
-    } else {
-        gpu_asm!("{name} [{}], [{}, {{{}, {}, {}}}], [{}];", in(_) target, in(_) map.address, in(_) x, in(_) y, in(_) z, in(_) barrier);
-    }
+    let (multicast, mask) =
+        comptime!(if options.0 { (".multicast::cluster", ", m") } else { ("", "") });
+    let (hint, hinted) = comptime!(if options.1 { (".L2::cache_hint", ", h") } else { ("", "") });
+    gpu_asm!(
+        "{{ .reg .b16 m; .reg .b64 h; cvt.u16.u32 m, {}; createpolicy.fractional.L2::evict_first.b64 h; cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes{multicast}{hint} [{}], [{}, {{{}, {}, {}}}], [{}]{mask}{hinted}; }}",
+        in(_) by_value::<u32>(blocks), in(_) by_value::<u32>(target), in(_) map.address,
+        in(_) x, in(_) y, in(_) z, in(_) by_value::<u32>(barrier)
+    );
 }
 
 /// Starts copying `source` to a box. Its writers have [published](publish_shared) it.

@@ -52,6 +52,37 @@ pub fn load_words_anywhere<T: CubePrimitive>(
     first: usize,
     #[comptime] count: usize,
 ) -> Sequence<u32> {
+    cut_words::<T>(items, first, count, false)
+}
+
+/// [`load_words`], or unless they are aligned [`load_words_anywhere`], for items of device memory that
+/// are read only once. With PTX they are the first to leave the caches, and so displace nothing else.
+#[cube]
+pub fn stream_words<T: CubePrimitive>(
+    items: &[T],
+    first: usize,
+    #[comptime] count: usize,
+    #[comptime] is_aligned: bool,
+) -> Sequence<u32> {
+    let (size, has_hints) = (size_of_type::<T>(), has_ptx(0u32));
+    if comptime!(has_hints && is_aligned && count * size == 16) {
+        let words: Vector<u32, Const<4>>;
+        gpu_asm!("ld.cs.v4.b32 {}, [{}];", out(_) words, in(_) &items[first], options(readonly));
+        to_words::<Vector<u32, Const<4>>>(words)
+    } else if is_aligned {
+        load_words::<T>(items, first, count)
+    } else {
+        cut_words::<T>(items, first, count, true)
+    }
+}
+
+#[cube]
+fn cut_words<T: CubePrimitive>(
+    items: &[T],
+    first: usize,
+    #[comptime] count: usize,
+    #[comptime] is_streamed: bool,
+) -> Sequence<u32> {
     let size = size_of_type::<T>();
     let is_wide = has_ptx(0u32);
     if comptime!(is_wide && size < 4 && count * size >= 4) {
@@ -61,7 +92,13 @@ pub fn load_words_anywhere<T: CubePrimitive>(
         #[unroll]
         for word in 0..comptime!(count / per_word + 1) {
             let start = first - lead as usize + comptime!(word * per_word);
-            holders.push(*retype::<T, u32>(&items[start]));
+            if is_streamed {
+                let holder: u32;
+                gpu_asm!("ld.cs.b32 {}, [{}];", out(_) holder, in(_) &items[start], options(readonly));
+                holders.push(by_value::<u32>(holder));
+            } else {
+                holders.push(*retype::<T, u32>(&items[start]));
+            }
         }
         let mut words = Sequence::new();
         #[unroll]

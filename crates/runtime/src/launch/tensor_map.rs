@@ -21,14 +21,17 @@ pub struct Dimension {
     pub box_len: u32,
 }
 
-/// The boxes of an array. Along the first dimension a box has 32, 64 or 128 bytes, and its 16-byte
-/// units are [swizzled](crate::kernel::bulk::swizzled) in shared memory.
+/// The boxes of an array. Along the first dimension, a box is whole units of 16 bytes. A store writes
+/// the whole of each unit that starts within the array.
 #[derive(Clone, Copy, Debug)]
 pub struct Boxes<'a, const RANK: usize> {
     /// It starts on a boundary of 16 bytes.
     pub items: &'a RawBuffer,
     /// The fastest first; five at most.
     pub dimensions: [Dimension; RANK],
+    /// Whether those units are [swizzled](crate::kernel::bulk::swizzled) in shared memory. A box's
+    /// lines then have 32, 64 or 128 bytes.
+    pub is_swizzled: bool,
     /// Whether `f32` items are rounded to tf32 as they are loaded.
     pub rounds_to_tf32: bool,
 }
@@ -63,6 +66,7 @@ impl<const RANK: usize> Boxes<'_, RANK> {
             _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
         };
         let swizzle = match self.dimensions[0].box_len as usize * element.size() {
+            _ if !self.is_swizzled => CU_TENSOR_MAP_SWIZZLE_NONE,
             32 => CU_TENSOR_MAP_SWIZZLE_32B,
             64 => CU_TENSOR_MAP_SWIZZLE_64B,
             _ => CU_TENSOR_MAP_SWIZZLE_128B,

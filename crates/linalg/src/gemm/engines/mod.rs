@@ -9,7 +9,7 @@ pub(super) use mma::{Mma, warp_rows};
 pub(super) use scalars::{SQUARE, Scalars, Square};
 
 use super::job::{Job, Product};
-use super::operand::{Form, Operand};
+use super::operand::Operand;
 use super::output::Output;
 use super::schedule::Unit;
 use super::stage::{Stage, Staging};
@@ -74,15 +74,15 @@ impl Kind {
     }
 
     /// How a factor's tile suits this engine.
-    pub fn staging(self, form: Form, rows: u32, depth: u32) -> Staging {
-        let size = form.element.size() as u32;
+    pub fn staging(self, element: ElementType, is_k_major: bool, rows: u32, depth: u32) -> Staging {
+        let size = element.size() as u32;
         let (is_k_major, padding) = match self {
+            // Only a loader that transposes needs the padding.
+            Self::Scalars if !is_k_major => (false, 0),
             Self::Scalars => (false, (16 / size).max(SQUARE)),
             // These are read item by item, by four lines at a time.
-            Self::Mma if size == 8 || (size == 4 && !form.is_k_major) => {
-                (form.is_k_major, 32 / size)
-            }
-            _ => (form.is_k_major, 16 / size),
+            Self::Mma if size == 8 || (size == 4 && !is_k_major) => (is_k_major, 32 / size),
+            _ => (is_k_major, 16 / size),
         };
         Staging { rows, depth, is_k_major, padding }
     }

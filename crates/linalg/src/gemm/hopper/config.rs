@@ -69,6 +69,10 @@ impl HopperConfig {
         (self.tile_m + self.tile_n) * LINE_BYTES
     }
 
+    pub fn results_offset(self) -> u32 {
+        self.stages * self.stage_bytes()
+    }
+
     /// The stages, then the results, then two barriers for each stage.
     pub fn shared_bytes(self) -> u32 {
         self.stages * (self.stage_bytes() + 2 * BARRIER_BYTES) + (self.store_kib << 10)
@@ -92,13 +96,15 @@ impl HopperConfig {
         let multiplying = rows * columns / 32.0;
         let reading = rows / 64.0 * (64.0 + columns) + 0.25 * (rows + columns);
         let fetched = rows / f64::from(self.cluster_n) + columns / f64::from(self.cluster_m);
-        let loading = (2.0 * (rows + columns)).max(3.2 * fetched);
-        let alone = if self.groups() == 1 { 40.0 } else { 0.0 };
-        let clustered = if self.blocks_per_cluster() > 1 { 300.0 } else { 0.0 };
+        let loading = (2.0 * (rows + columns)).max(2.3 * fetched);
+        let alone = if self.groups() == 1 { 10.0 } else { 0.0 };
+        let clustered = if self.blocks_per_cluster() > 1 { 900.0 } else { 0.0 };
+        let cramped = if self.registers(shape.element) > 128 { 1.06 } else { 1.0 };
         Pace {
             tile: self.cluster_tile(),
             depth: shape.block[2],
-            step: multiplying.max(reading).max(loading) + 0.1 * fetched + alone,
+            step: (multiplying.max(reading).max(loading) + 0.1 * reading + 0.02 * fetched + alone)
+                * cramped,
             least_step: 1400.0 / f64::from(self.stages),
             ends: 300.0 + clustered + rows * columns / 32.0,
             span: self.blocks_per_cluster(),
@@ -124,6 +130,7 @@ impl Config for HopperConfig {
         let widths =
             widths.filter(|&width| width <= if shape.is_skinny { widest.min(64) } else { widest });
         let tiles = widths.flat_map(|width| [64, 128, 256].map(|height| [height, width]));
+        let tiles = tiles.filter(|&[height, width]| height < 256 || width >= 64);
         let configs = tiles.flat_map(|tile| {
             [[1, 1], [2, 1], [1, 2]].map(|cluster| Self::of(tile, cluster, shape, device))
         });

@@ -21,6 +21,8 @@ const PRODUCTS: u32 = 4;
 
 #[derive(CubeType)]
 pub(super) struct Consumer {
+    /// The address of the block's shared memory.
+    base: u32,
     warp: u32,
     /// Where the tensor cores' own sums are promoted to, if they are.
     totals: Array<Sum>,
@@ -48,10 +50,10 @@ impl Spec {
 
 #[cube]
 impl Consumer {
-    pub fn new(warp: u32, #[comptime] spec: Spec) -> Consumer {
+    pub fn new(base: u32, warp: u32, #[comptime] spec: Spec) -> Consumer {
         let sums = comptime!(spec.config.slabs() * spec.group_product().sums());
         let totals = Array::<Sum>::new(comptime!(if spec.promotes() { sums as usize } else { 1 }));
-        Consumer { warp, totals, next_box: 0u32, spec }
+        Consumer { base, warp, totals, next_box: 0u32, spec }
     }
 
     /// The first row, in the block's tile, of one of the warpgroup's slabs.
@@ -99,11 +101,9 @@ impl Consumer {
         // From one product's ks to the next, in units of 16 bytes.
         let leaps =
             comptime!(product.is_k_major.map(|along| if along { 2 } else { 16 * LINE_BYTES / 16 }));
-        let a = describe_factor(ring.address() + self.slab_row(0u32) * LINE_BYTES, slab_bytes);
-        let b = describe_factor(
-            ring.address() + comptime!(spec.config.tile_m * LINE_BYTES),
-            slab_bytes,
-        );
+        let stage = self.base + ring.stage * comptime!(spec.config.stage_bytes());
+        let a = describe_factor(stage + self.slab_row(0u32) * LINE_BYTES, slab_bytes);
+        let b = describe_factor(stage + comptime!(spec.config.tile_m * LINE_BYTES), slab_bytes);
         ring.wait_until_loaded();
         open_products();
         #[unroll]
@@ -129,7 +129,6 @@ impl Consumer {
         &mut self,
         output: &mut Output,
         map: &BoxMap,
-        ring: &Ring,
         layer: u32,
         row: u32,
         column: u32,
@@ -162,7 +161,6 @@ impl Consumer {
                         &warp_rows(&sums, 0u32, 0u32),
                         map,
                         &corner,
-                        ring,
                     );
                 }
             }
@@ -176,12 +174,12 @@ impl Consumer {
         runs: &Sequence<Run>,
         map: &BoxMap,
         corner: &BoxStart,
-        ring: &Ring,
     ) {
         let spec = self.spec;
         let (row_bytes, size) = comptime!((spec.store_bytes, spec.result_size()));
         let (warp_bytes, boxes) = comptime!(spec.boxes());
-        let start = ring.results()
+        let start = self.base
+            + comptime!(spec.config.results_offset())
             + self.warp * warp_bytes
             + self.next_box * comptime!(WARP_ROWS * row_bytes);
         self.next_box = select(self.next_box == comptime!(boxes - 1), 0u32, self.next_box + 1);

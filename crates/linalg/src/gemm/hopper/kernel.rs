@@ -2,8 +2,8 @@
 
 use super::consumer::Consumer;
 use super::ring::Ring;
-use super::{GROUP_THREADS, LINE_BYTES, SLAB, Spec};
-use crate::gemm::operand::{Corner, Item};
+use super::{Batches, GROUP_THREADS, LINE_BYTES, SLAB, Spec};
+use crate::gemm::operand::Corner;
 use crate::gemm::output::Output;
 use crate::gemm::schedule::Schedule;
 use cubecl::prelude::*;
@@ -14,16 +14,12 @@ use warpsmith_runtime::kernel::tensor_cores::{declare_sums, resize_registers};
 use warpsmith_runtime::kernel::warp_index;
 use warpsmith_runtime::launch::BoxMap;
 
-/// The factors' items are passed only to keep them alive. A factor's step is 0 if it is no batch.
 #[cube]
 pub(super) fn multiply_in_groups(
     a: &BoxMap,
     b: &BoxMap,
     d: &BoxMap,
-    _a_items: &[Item],
-    _b_items: &[Item],
-    a_step: u32,
-    b_step: u32,
+    batches: &Batches,
     output: &mut Output,
     schedule: &Schedule,
     #[comptime] spec: Spec,
@@ -35,7 +31,9 @@ pub(super) fn multiply_in_groups(
         comptime!(config.shared_bytes() as usize / 4),
         1024usize,
     );
-    let mut ring = Ring::new(shared_address::<u32>(&memory[0]), config);
+    let base = shared_address::<u32>(&memory[0]);
+    let barriers = base + comptime!(config.results_offset() + (config.store_kib << 10));
+    let mut ring = Ring::new(barriers, comptime!(spec.ring_shape()));
     // From the shuffle the assembler sees that all lanes agree, and keeps the descriptors uniform.
     let warp = shuffle::<u32>(warp_index(), 0u32);
     if (warp == producer) & is_elected() {
@@ -65,21 +63,12 @@ pub(super) fn multiply_in_groups(
                 let unit = schedule.unit(number, comptime!(config.cluster_tile()));
                 for k in range_stepped(unit.k, unit.k_end, comptime!(spec.depth())) {
                     let barrier = ring.claim();
+                    let first = base + ring.stage * comptime!(config.stage_bytes());
                     let of_a = unit.corner(0usize, down * config.tile_m, k);
                     let of_b = unit.corner(1usize, across * config.tile_n, k);
-                    load_tile(
-                        a,
-                        &of_a,
-                        a_step,
-                        ring.address(),
-                        barrier,
-                        across,
-                        down,
-                        0usize,
-                        spec,
-                    );
-                    let second = ring.address() + comptime!(config.tile_m * LINE_BYTES);
-                    load_tile(b, &of_b, b_step, second, barrier, down, across, 1usize, spec);
+                    load_tile(a, &of_a, batches, first, barrier, across, down, 0usize, spec);
+                    let second = first + comptime!(config.tile_m * LINE_BYTES);
+                    load_tile(b, &of_b, batches, second, barrier, down, across, 1usize, spec);
                     ring.advance();
                 }
             }
@@ -88,13 +77,13 @@ pub(super) fn multiply_in_groups(
         if comptime!(spec.moves_registers()) {
             resize_registers(232u32, true);
         }
-        let mut consumer = Consumer::new(warp, spec);
+        let mut consumer = Consumer::new(base, warp, spec);
         for number in range_stepped(first, schedule.units, clusters) {
             let unit = schedule.unit(number, comptime!(config.cluster_tile()));
             consumer.multiply(&mut ring, &unit);
             let (row, column) =
                 (unit.row + down * config.tile_m, unit.column + across * config.tile_n);
-            consumer.deliver(output, d, &ring, unit.layer, row, column);
+            consumer.deliver(output, d, unit.layer, row, column);
         }
         consumer.finish();
     }
@@ -110,7 +99,7 @@ pub(super) fn multiply_in_groups(
 fn load_tile(
     map: &BoxMap,
     corner: &Corner,
-    batch_step: u32,
+    batches: &Batches,
     address: u32,
     barrier: u32,
     sharer: u32,
@@ -130,9 +119,16 @@ fn load_tile(
         let at = BoxStart {
             item: if is_k_major { corner.k } else { corner.row + comptime!(part * SLAB) },
             line: first_line + if is_k_major { corner.row } else { corner.k },
-            layer: corner.batch * batch_step,
+            layer: batches.layer(corner.batch, factor),
         };
         let target = address + (first_line + comptime!(part * SLAB)) * LINE_BYTES;
-        load_box(map, &at, target, barrier, blocks, comptime!(config.sharers(factor) > 1));
+        load_box(
+            map,
+            &at,
+            target,
+            barrier,
+            blocks,
+            comptime!((config.sharers(factor) > 1, spec.product.forms[factor].is_streamed)),
+        );
     }
 }

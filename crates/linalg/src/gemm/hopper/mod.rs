@@ -4,6 +4,7 @@
 //! multiply from. Blocks stay for many tiles, so one tile's loads overlap the last one's epilogue. The
 //! blocks of a cluster take neighbouring tiles, and each loads a share of what they have in common.
 
+mod by_warps;
 mod config;
 mod consumer;
 mod kernel;
@@ -11,14 +12,18 @@ mod ring;
 
 use super::estimate::Shape;
 use super::job::{Job, Product};
+use super::operand::Item;
 use super::schedule::Units;
 use super::{Class, pack, split};
 use crate::Matrix;
 use config::HopperConfig;
-use cubecl::prelude::Scope;
+use cubecl::prelude::*;
+use ring::RingShape;
 use warpsmith_runtime::kernel::tensor_cores::GroupProduct;
-use warpsmith_runtime::launch::{Boxes, Dimension, EncodedMap, Specialization};
-use warpsmith_runtime::{ElementType, Error, Result};
+use warpsmith_runtime::launch::{
+    Argument, Arguments, Boxes, Dimension, EncodedMap, Specialization,
+};
+use warpsmith_runtime::{ElementType, Error, Result, parameter_struct};
 
 /// The bytes of a line in a stage, which is what the swizzle spans.
 const LINE_BYTES: u32 = 128;
@@ -27,29 +32,34 @@ const SLAB: u32 = 64;
 const WARP_ROWS: u32 = 16;
 const GROUP_THREADS: u32 = 128;
 
-/// Why the job cannot run here, if it cannot.
-pub(super) fn refusal(job: &Job) -> Option<&'static str> {
-    if job.device.capabilities().ptx != Some(90) {
-        Some("the device is no Hopper GPU")
-    } else if !job.may_use_cores() || job.factors[0].element() == ElementType::F64 {
-        Some("warpgroup products take neither true f32 nor f64")
-    } else {
-        None
-    }
+pub(super) fn is_there(job: &Job) -> bool {
+    job.device.capabilities().ptx == Some(90)
 }
 
-/// Only 16-bit factors can be transposed on their way to the tensor cores.
-pub(super) fn needs_k_major(job: &Job) -> bool {
-    refusal(job).is_none() && job.factors[0].element().size() != 2
+/// Whether the job's types are those of warpgroup products, and not left to [`by_warps`].
+pub(super) fn has_group_products(job: &Job) -> bool {
+    job.may_use_cores() && job.factors[0].element() != ElementType::F64
+}
+
+/// Whether the factors must be k-major, or must not. Only 16-bit ones can be transposed on their way
+/// to a warpgroup product, and plain multiply-adds read many rows of one k.
+pub(super) fn k_major_or_not(job: &Job) -> Option<bool> {
+    let is_free = !is_there(job) || [2, 8].contains(&job.factors[0].element().size());
+    (!is_free).then(|| job.may_use_cores())
 }
 
 pub(super) fn launch(job: &Job) -> Result {
-    refusal(job).map_or(Ok(()), |why| Err(Error::Unsupported(why.into())))?;
+    if !is_there(job) {
+        return Err(Error::Unsupported("the device is no Hopper GPU".into()));
+    }
+    if !has_group_products(job) {
+        return pack::with_aligned(job, k_major_or_not(job), by_warps::launch);
+    }
     // A product has 64 rows, and as few as 8 columns.
     let [m, n] = job.sides();
     let is_better_turned = m < n && (m <= SLAB as usize / 2 || job.class == Class::Skinny);
     let job = if is_better_turned { job.transposed() } else { *job };
-    pack::with_aligned(&job, needs_k_major(&job), launch_aligned)
+    pack::with_aligned(&job, k_major_or_not(&job), launch_aligned)
 }
 
 fn launch_aligned(job: &Job) -> Result {
@@ -59,18 +69,16 @@ fn launch_aligned(job: &Job) -> Result {
     split::in_parts(job, units.splits, |job| {
         let spec = Spec::new(job, config);
         let [a, b] =
-            [0, 1].map(|factor| map_of(job, &job.factors[factor], spec.factor_box(factor)));
+            [0, 1].map(|factor| map_of(job, &job.factors[factor], spec.factor_box(factor), true));
         let d = match spec.store_bytes {
             0 => EncodedMap::UNUSED,
-            bytes => map_of(job, &job.target.d, [bytes / spec.result_size(), WARP_ROWS])?,
+            bytes => map_of(job, &job.target.d, [bytes / spec.result_size(), WARP_ROWS], true)?,
         };
         // No more clusters than make all of them take equally many tiles.
         let most = (job.device.capabilities().multiprocessors / config.blocks_per_cluster()).max(1);
         let blocks = units.count.div_ceil(units.count.div_ceil(most)) * config.blocks_per_cluster();
-        let ([a_items, b_items], maps) = (job.factors.map(|factor| factor.items), [a?, b?]);
-        let [a_step, b_step] = job.factors.map(|factor| u32::from(factor.batch_stride != 0));
-        let arguments =
-            (&maps[0], &maps[1], &d, a_items, b_items, a_step, b_step, &job.target, units);
+        let maps = [a?, b?];
+        let arguments = (&maps[0], &maps[1], &d, job, &job.target, units);
         // SAFETY: the copy engine and the output keep within the checked matrices, and the ring's
         // barriers order each stage's loads and products.
         unsafe {
@@ -80,7 +88,12 @@ fn launch_aligned(job: &Job) -> Result {
 }
 
 /// Of boxes with so many items of so many lines.
-fn map_of(job: &Job, matrix: &Matrix, [items, lines]: [u32; 2]) -> Result<EncodedMap> {
+fn map_of(
+    job: &Job,
+    matrix: &Matrix,
+    [items, lines]: [u32; 2],
+    is_swizzled: bool,
+) -> Result<EncodedMap> {
     let (count, len, stride) = matrix.lines();
     let matrices = if matrix.batch_stride == 0 { 1 } else { matrix.count };
     let dimensions = [
@@ -88,8 +101,36 @@ fn map_of(job: &Job, matrix: &Matrix, [items, lines]: [u32; 2]) -> Result<Encode
         Dimension { len: count, stride, box_len: lines },
         Dimension { len: matrices, stride: matrix.batch_stride, box_len: 1 },
     ];
-    let rounds_to_tf32 = !std::ptr::eq(matrix, &job.target.d);
-    Boxes { items: matrix.items, dimensions, rounds_to_tf32 }.encode(job.device)
+    let rounds_to_tf32 = job.allows_tf32 && !std::ptr::eq(matrix, &job.target.d);
+    Boxes { items: matrix.items, dimensions, is_swizzled, rounds_to_tf32 }.encode(job.device)
+}
+
+/// The kernel parameter for a [`Job`] whose factors are read through maps.
+#[derive(CubeType)]
+struct Batches {
+    /// Passed only to keep them alive.
+    _a: Box<[Item]>,
+    _b: Box<[Item]>,
+    /// A bit for each factor that is a batch.
+    are_batches: u32,
+}
+
+parameter_struct!(BatchesExpand { _a, _b, are_batches });
+
+impl<'a> Argument<'a, &'static BatchesExpand> for &Job<'a> {
+    fn push(self, arguments: &mut Arguments<'a>) {
+        self.factors.iter().for_each(|factor| arguments.buffer(factor.items));
+        let [a, b] = self.factors.map(|factor| u64::from(factor.batch_stride != 0));
+        arguments.scalar(a | b << 1);
+    }
+}
+
+#[cube]
+impl Batches {
+    /// The layer of a factor's map that a product of the batch takes.
+    fn layer(&self, batch: u32, #[comptime] factor: usize) -> u32 {
+        batch * (self.are_batches >> comptime!(factor as u32) & 1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,8 +146,9 @@ impl Spec {
         let d = &job.target.d;
         let row_bytes = config.tile_n * d.element().size() as u32;
         let bytes = LINE_BYTES.min(1 << row_bytes.trailing_zeros());
-        let has_boxes =
-            config.store_kib != 0 && bytes >= 32 && d.is_row_major() && d.is_aligned_to(16);
+        let has_whole_units =
+            d.is_aligned_to(16) && (d.sides[1] * d.element().size()).is_multiple_of(16);
+        let has_boxes = config.store_kib != 0 && bytes >= 32 && d.is_row_major() && has_whole_units;
         let config = HopperConfig { splits: 1, ..config };
         Self { product: job.product(), config, store_bytes: if has_boxes { bytes } else { 0 } }
     }
@@ -126,6 +168,12 @@ impl Spec {
         let is_k_major = self.product.forms[factor].is_k_major;
         let lines = if is_k_major { self.config.tile()[factor] } else { self.depth() };
         [self.depth(), lines / self.config.sharers(factor)]
+    }
+
+    fn ring_shape(self) -> RingShape {
+        let config = self.config;
+        let (readers, blocks) = (config.groups(), config.blocks_per_cluster());
+        RingShape { stages: config.stages, stage_bytes: config.stage_bytes(), readers, blocks }
     }
 
     fn group_product(self) -> GroupProduct {

@@ -40,7 +40,7 @@ fn verified(description: Description) -> Description {
     let tiled = "class=auto|single_block|multi_block|cooperative|fma|batched";
     description
         .verify(["m=0,1,17 n=0,1,9 k=0,1,33 type=f16 beta=2", "m=5 n=6 k=7 batch=0 type=f32"])
-        .verify(["m=1,16,33 n=520 k=1000 type=f16,f32 layouts=rcr,rrr"])
+        .verify(["m=1,33 n=520 k=1000 type=f16,f32 layouts=rcr"])
         .verify([
             "m=3 n=4 k=3,16 batch=70001 type=f32",
             "m=16 n=16 k=16 batch=300 type=f16,f32 shared=none,b",
@@ -65,7 +65,13 @@ fn verified(description: Description) -> Description {
             &["class=single_block|multi_block|cooperative", "layouts=rrr|ccc", "type=f16"],
         )
         .verify_pairwise(ALIGNED, &["class=cooperative|fma", types, layouts])
-        .verify_pairwise(ALIGNED, &["class=hopper", types.trim_end_matches("|f64"), layouts])
+        .verify_pairwise(ALIGNED, &["class=hopper", &format!("{types}|f32 tf32=no"), layouts])
+        .verify([format!(
+            "{ALIGNED} class=hopper type=f32,f64 layouts=crr,rcr batch=2 shared=b splits=1,3"
+        )])
+        // The lines are aligned, but end within a chunk.
+        .verify(["m=131 n=67 k=203 padding=5 type=f16,f32,f64 layouts=rcr,crc class=hopper,fma"])
+        .verify(["m=3 n=1100,1104 k=520 type=f16,f32 layouts=rrr,rcr"])
         .verify_pairwise(ALIGNED, &["class=single_block|multi_block", types])
         .verify_pairwise(
             ODD,
