@@ -108,3 +108,17 @@ fn refuses_what_the_operation_cannot_mean() {
         folder.refuses(&format!("run {words} -o out.npy"), &[cause]);
     }
 }
+
+#[test]
+fn gemm_multiplies_as_numpy_does_and_adds_c() {
+    let folder = Folder::new()
+        .with("a.npy", npy("<f4", "(2, 1, 2)", &[1f32, 2.0, 3.0, 4.0]))
+        .with("b.npy", npy("<f4", "(2, 3)", &[1f32, 0.0, 1.0, 0.0, 1.0, 1.0]))
+        .with("bias.npy", npy("<f4", "(3,)", &[10f32, 20.0, 30.0]));
+    folder.run("run gemm a.npy b.npy bias.npy -o d.npy --alpha 2");
+    folder.assert_holds("d.npy", "<f4", &[2, 1, 3], &[12f32, 24.0, 36.0, 16.0, 28.0, 44.0]);
+    folder.run("run gemm b.npy bias.npy -o d.npy");
+    folder.assert_holds("d.npy", "<f4", &[2], &[40f32, 50.0]);
+    folder.refuses("run gemm b.npy b.npy -o e.npy", &["A has 3 columns but B has 2 rows"]);
+    folder.refuses("run gemm a.npy b.npy -o e.npy --beta 1", &["--beta needs C"]);
+}

@@ -2,6 +2,7 @@
 
 use crate::Folder;
 use serde_json::Value;
+use std::collections::BTreeSet;
 
 /// Passes all but the listed cases, which are too large for the software device's buffers.
 #[track_caller]
@@ -33,7 +34,7 @@ macro_rules! operations {
             let (tested, cases) = ([$(stringify!($name)),*], Folder::new().run("verify --quick --dry"));
             let mut listed: Vec<_> = cases.lines().filter_map(|case| case.split(' ').next()).collect();
             listed.dedup();
-            assert_eq!(listed, tested);
+            assert_eq!(listed, [&tested[..], &["gemm"]].concat());
         }
     };
 }
@@ -101,4 +102,22 @@ fn bit_ranges_that_end_within_a_later_digit() {
     let sweep = "--n 1001,40001 --type u32 --value-type u32 --begin-bit 5,9 --end-bit 13,30";
     let rows = Folder::new().rows(&format!("verify radix_sort --quick {sweep}"));
     assert!(rows.len() >= 8 && rows.iter().all(|row| row["status"] == "passed"));
+}
+
+#[test]
+fn gemm() {
+    let rows = Folder::new().rows("verify gemm --device vulkan");
+    let others = rows.iter().filter(|row| row["status"] != "passed");
+    let reason = |row: &Value| {
+        format!("{} {}", row["status"].as_str().unwrap(), row["message"].as_str().unwrap())
+    };
+    let has_fragments = std::env::var("LP_NATIVE_VECTOR_WIDTH").is_ok_and(|width| width == "256");
+    let lacking = ["bf16", "e4m3", "e5m2", "f32", "f64"]
+        .into_iter()
+        .chain(["f16", "i8"].into_iter().filter(|_| !has_fragments));
+    let mut expected = BTreeSet::from_iter(
+        lacking.map(|name| format!("skipped the device has no matrix fragments for {name}")),
+    );
+    expected.insert("skipped the device is no Hopper GPU".into());
+    assert_eq!(BTreeSet::from_iter(others.map(reason)), expected);
 }

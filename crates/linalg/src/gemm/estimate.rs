@@ -24,6 +24,8 @@ pub(super) struct Shape {
     pub is_k_major: [bool; 2],
     /// Whether only narrow tiles are to be considered.
     pub is_skinny: bool,
+    /// Whether the factors' lines start within cache lines, so that each piece loaded spans two.
+    pub straddles: bool,
     /// The engine's; see [`super::engines::Spec::block`].
     pub block: [u32; 3],
 }
@@ -38,6 +40,10 @@ impl Shape {
             count: job.count() as u32,
             is_k_major: job.factors.map(|factor| factor.is_row_major()),
             is_skinny: job.class == super::Class::Skinny,
+            straddles: job
+                .factors
+                .iter()
+                .any(|factor| !(factor.lines().2 * factor.element().size()).is_multiple_of(128)),
             block,
         }
     }
@@ -46,14 +52,14 @@ impl Shape {
     /// octave of the batch; and the flags.
     pub fn problem(self) -> Problem {
         let Self { sides: [m, n], depth, count, block: [rows, columns, ks], .. } = self;
-        let flags = [self.is_k_major[0], self.is_k_major[1], self.is_skinny];
+        let flags = [self.straddles, self.is_k_major[0], self.is_k_major[1], self.is_skinny];
         let flags = flags.iter().fold(0, |bits, &flag| bits << 1 | u32::from(flag));
         let quarters = |len: u32| (4.0 * f64::from(len).log2()).ceil() as u32;
         let class = [m, n, depth].iter().fold(0, |bits, &len| bits << 7 | quarters(len));
         Problem {
             element: self.element,
             second: Some(self.output),
-            size_class: (class << 5 | count.ilog2()) << 3 | flags,
+            size_class: (class << 5 | count.ilog2()) << 4 | flags,
             shape: [m, n, depth, count, rows, columns, ks, flags],
         }
     }
@@ -67,6 +73,7 @@ impl Shape {
             depth,
             count,
             is_k_major: [flags & 4 != 0, flags & 2 != 0],
+            straddles: flags & 8 != 0,
             is_skinny: flags & 1 != 0,
             block: [rows, columns, ks],
         }
@@ -124,7 +131,7 @@ impl Pace {
             (shape.depth.div_ceil(self.depth), (multiprocessors / self.span).max(1));
         let filling =
             (1..=self.resident + 3).map(|turns| f64::from(turns * places) / self.tiles(shape));
-        let wanted = filling.map(|splits| splits as u32).chain([1, 2, 4]);
+        let wanted = filling.map(|splits| splits as u32).chain([1, 2, 4, 8, 16, 32]);
         let mut splits: Vec<_> =
             wanted.map(|splits| steps.div_ceil(steps.div_ceil(splits.max(1)))).collect();
         splits.retain(|&splits| splits == 1 || self.part_bytes(shape, splits) <= MOST_PART_BYTES);

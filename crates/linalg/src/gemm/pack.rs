@@ -77,7 +77,13 @@ impl Packing<'_> {
         let [tile_rows, tile_depth] = if form.is_k_major { [short, long] } else { [long, short] };
         let threads =
             (8 * device.capabilities().lanes).min(device.capabilities().max_threads_per_block);
-        let read = Share { form, rows: tile_rows, parts: 1, depth: tile_depth, threads };
+        let read = Share {
+            form: Form { is_streamed: true, ..form },
+            rows: tile_rows,
+            parts: 1,
+            depth: tile_depth,
+            threads,
+        };
         let spec = Spec {
             read,
             written: Share { form: Form { is_k_major: self.is_k_major, ..form }, ..read },
@@ -107,7 +113,9 @@ struct Spec {
 impl Spec {
     fn staging(self) -> Staging {
         let Share { form, rows, depth, .. } = self.written;
-        let padding = (CHUNK_BYTES / form.element.size()) as u32;
+        // Transposed items are written one by one, and lines a word longer spread them over the banks.
+        let bytes = if form.is_k_major == self.read.form.is_k_major { CHUNK_BYTES } else { 4 };
+        let padding = bytes.div_ceil(form.element.size()) as u32;
         Staging { rows, depth, is_k_major: form.is_k_major, padding }
     }
 }
@@ -150,8 +158,17 @@ fn pack_tiles(
     #[unroll]
     for turn in 0..comptime!(written.turns()) {
         let place = place_of(UNIT_POS_X, turn, written);
-        let words =
-            load_words::<Item>(&stage.items, stage.offset(place.row, place.k) as usize, len);
+        let (first, step) =
+            (stage.offset(place.row, place.k) as usize, comptime!(spec.staging().padding as usize));
+        let mut words = Sequence::<u32>::new();
+        #[unroll]
+        for piece in 0..comptime!(len / step) {
+            let own = load_words::<Item>(&stage.items, first + comptime!(piece * step), step);
+            #[unroll]
+            for word in 0..own.len() {
+                words.push(own[word]);
+            }
+        }
         let (row, k) = ((corner.row + place.row) as usize, (corner.k + place.k) as usize);
         if place.exists & (row < source.rows as usize) & (k < depth as usize) {
             let within =

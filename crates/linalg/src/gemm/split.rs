@@ -40,9 +40,15 @@ pub(super) fn finish_nothing(device: &Device, target: &Target) -> Result {
 
 fn finish(device: &Device, target: &Target, parts: &RawBuffer, splits: u32) -> Result {
     let (lanes, [rows, columns]) = (device.capabilities().lanes, target.d.sides);
-    let team = if splits > 2 * BATCH { lanes.min(8) } else { 1 };
-    let spec = Spec { finish: target.finish(), threads: 4 * lanes, team };
     let runs = target.d.count * rows * columns.div_ceil(RUN as usize);
+    // Each thread should need one batch, as far as the device has threads to spare.
+    let spare = 2048 * device.capabilities().multiprocessors as usize / runs;
+    let team = 1
+        << (splits.div_ceil(BATCH).next_power_of_two() as usize)
+            .min(spare)
+            .clamp(1, lanes as usize)
+            .ilog2();
+    let spec = Spec { finish: target.finish(), threads: 4 * lanes, team };
     let blocks = runs.div_ceil((spec.threads / team) as usize);
     // SAFETY: `parts` has whole runs for each part of each result, and the output checks its bounds.
     unsafe { device.launch(add_parts::expand, blocks, (parts, target, runs, splits), spec) }
@@ -59,6 +65,11 @@ struct Spec {
 impl Specialization for Spec {
     fn threads_per_block(&self) -> u32 {
         self.threads
+    }
+
+    /// With no limit named, the assembler saves registers by making the loads one after another.
+    fn blocks_per_multiprocessor(&self) -> Option<u32> {
+        Some(8)
     }
 
     fn bind_types(&self, scope: &Scope) {
@@ -83,16 +94,21 @@ fn add_parts(parts: &[Sum], output: &mut Output, runs: usize, splits: u32, #[com
         sums[item] = Sum::from_int(0);
     }
     for first in range_stepped(member, splits, comptime!(BATCH * spec.team)) {
+        let mut loaded = Sequence::<Sequence<u32>>::new();
         #[unroll]
         for turn in 0..BATCH {
-            let part = first + comptime!(turn * spec.team);
-            let layer = batch * splits as usize + u32::min(part, splits - 1) as usize;
+            let part = u32::min(first + comptime!(turn * spec.team), splits - 1);
+            let layer = batch * splits as usize + part as usize;
             let index = select(splits == 0, 0usize, (layer * per_layer + within) * len);
-            let words = load_words::<Sum>(parts, index, len);
+            loaded.push(load_words::<Sum>(parts, index, len));
+        }
+        #[unroll]
+        for turn in 0..BATCH {
+            let exists = first + comptime!(turn * spec.team) < splits;
             #[unroll]
             for item in 0..len {
-                sums[item] +=
-                    select(part < splits, from_words::<Sum>(&words, item), Sum::from_int(0));
+                let own = from_words::<Sum>(loaded.index(comptime!(turn as usize)), item);
+                sums[item] += select(exists, own, Sum::from_int(0));
             }
         }
     }

@@ -35,7 +35,9 @@ impl Square {
         #[unroll]
         for row in 0..side {
             #[unroll]
-            for column in 0..side {
+            for turn in 0..side {
+                // To and fro, so that each multiply-add can reuse an operand of the last.
+                let column = comptime!(if row % 2 == 0 { turn } else { side - 1 - turn });
                 self.sums[comptime!(row * side + column)] += of_rows[row] * of_columns[column];
             }
         }

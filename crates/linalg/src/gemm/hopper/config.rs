@@ -8,12 +8,12 @@ use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, ElementType};
 
 const MOST_STAGES: u32 = 16;
-/// A thread's registers for sums.
+/// A thread's registers for sums. With three warpgroups it has half as many.
 const MOST_SUMS: u32 = 192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct HopperConfig {
-    /// A block's tile: 64 rows for one warpgroup, or 128 or 256 for two.
+    /// A block's tile: 64 rows for each of up to three warpgroups, or 256 for two.
     pub tile_m: u32,
     pub tile_n: u32,
     /// A cluster's blocks, down and across.
@@ -52,7 +52,7 @@ impl HopperConfig {
 
     /// The warpgroups that multiply.
     pub fn groups(self) -> u32 {
-        (self.tile_m / SLAB).min(2)
+        if self.tile_m == 4 * SLAB { 2 } else { self.tile_m / SLAB }
     }
 
     /// Of each of those.
@@ -86,7 +86,7 @@ impl HopperConfig {
         let kib = device.max_shared_bytes as u32 / 1024 - 1;
         let (stage_kib, least) = (bare.stage_bytes() / 1024, 8 * bare.groups());
         let wanted = (tile_m * tile_n * shape.output.size() as u32 / 1024).next_multiple_of(least);
-        let stages = ((kib - wanted.min(32)) / stage_kib).min(MOST_STAGES);
+        let stages = ((kib - wanted.min(32).max(least)) / stage_kib).min(MOST_STAGES);
         let store_kib = ((kib - stages * stage_kib) / least * least).min(wanted);
         Self { stages, store_kib, ..bare }
     }
@@ -96,7 +96,7 @@ impl HopperConfig {
         let multiplying = rows * columns / 32.0;
         let reading = rows / 64.0 * (64.0 + columns) + 0.25 * (rows + columns);
         let fetched = rows / f64::from(self.cluster_n) + columns / f64::from(self.cluster_m);
-        let loading = (2.0 * (rows + columns)).max(2.3 * fetched);
+        let loading = (rows + columns) * if shape.straddles { 3.2 } else { 2.0 };
         let alone = if self.groups() == 1 { 10.0 } else { 0.0 };
         let clustered = if self.blocks_per_cluster() > 1 { 900.0 } else { 0.0 };
         let cramped = if self.registers(shape.element) > 128 { 1.06 } else { 1.0 };
@@ -129,8 +129,8 @@ impl Config for HopperConfig {
         let widest = widths.clone().find(|&width| width >= widest).unwrap_or(256);
         let widths =
             widths.filter(|&width| width <= if shape.is_skinny { widest.min(64) } else { widest });
-        let tiles = widths.flat_map(|width| [64, 128, 256].map(|height| [height, width]));
-        let tiles = tiles.filter(|&[height, width]| height < 256 || width >= 64);
+        let tiles = widths.flat_map(|width| [64, 128, 192, 256].map(|height| [height, width]));
+        let tiles = tiles.filter(|&[height, width]| height < 192 || width >= 64);
         let configs = tiles.flat_map(|tile| {
             [[1, 1], [2, 1], [1, 2]].map(|cluster| Self::of(tile, cluster, shape, device))
         });
@@ -143,7 +143,7 @@ impl Config for HopperConfig {
         let shape = Shape::from_problem(problem);
         let holds =
             |condition: bool, rule: &str| condition.then_some(()).ok_or_else(|| rule.to_owned());
-        holds([64, 128, 256].contains(&self.tile_m), "tile_m is 64, 128 or 256")?;
+        holds([64, 128, 192, 256].contains(&self.tile_m), "tile_m is 64, 128, 192 or 256")?;
         holds(
             [self.cluster_m, self.cluster_n].iter().all(|side| [1, 2].contains(side)),
             "a cluster's sides are 1 or 2",
@@ -156,7 +156,10 @@ impl Config for HopperConfig {
         let is_whole = (1..=256).contains(&self.tile_n)
             && self.tile_n.is_multiple_of(unit.max(8 * self.cluster_m));
         holds(is_whole, &format!("here tile_n is a multiple of {unit}, up to 256"))?;
-        holds(self.registers(shape.element) <= MOST_SUMS, "the sums do not fit in the registers")?;
+        holds(
+            self.registers(shape.element) <= MOST_SUMS / if self.groups() == 3 { 2 } else { 1 },
+            "the sums do not fit in the registers",
+        )?;
         holds(
             (2..=MOST_STAGES).contains(&self.stages) && self.splits >= 1,
             "there are 2 to 16 stages, and at least one split",

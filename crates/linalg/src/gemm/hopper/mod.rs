@@ -1,6 +1,6 @@
 //! Hopper's kernel: the host's side.
 //!
-//! One thread has the copy engine fill a ring of stages in shared memory, which one or two warpgroups
+//! One thread has the copy engine fill a ring of stages in shared memory, which up to three warpgroups
 //! multiply from. Blocks stay for many tiles, so one tile's loads overlap the last one's epilogue. The
 //! blocks of a cluster take neighbouring tiles, and each loads a share of what they have in common.
 

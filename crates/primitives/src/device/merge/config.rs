@@ -123,11 +123,7 @@ impl<K: Named> Config for TileConfig<K> {
     const KERNEL: &'static str = K::KERNEL;
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let most = match problem.size_class {
-            ..=18 => 7,
-            _ if K::KERNEL == Merging::KERNEL => 31,
-            _ => 17,
-        };
+        let most = if problem.size_class <= 18 { 7 } else { 17 };
         let items = (68 / item_size(problem) as u32).min(most) | 1;
         Self::new(tiling::threads_of(8, device), items)
     }

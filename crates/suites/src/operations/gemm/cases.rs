@@ -1,6 +1,6 @@
 //! GEMM's lists of cases.
 
-use crate::cases::{IRREGULAR, LARGE, SMALL, Verified};
+use crate::cases::{IRREGULAR, LARGE, SMALL, Verified, tests_all_combinations};
 use crate::products::{deepbench, llama, rocwmma};
 use warpsmith_harness::{CaseSet, Description};
 
@@ -13,8 +13,8 @@ pub(super) fn add(description: Description) -> Description {
         .named_cases("llama3_8b", llama(4096, 14336))
         .named_cases("llama3_70b", llama(8192, 28672))
         .named_cases("deepbench", deepbench())
-        .named_cases("rocwmma_tests", rocwmma(false))
-        .named_cases("rocwmma_benchmarks", rocwmma(true))
+        .named_cases("rocwmma_tests", rocwmma(false, true))
+        .named_cases("rocwmma_benchmarks", rocwmma(true, true))
         .cases(CaseSet::Quick, "m=100 n=136 k=200 type=f16,f32")
         .cases(CaseSet::Bench, "layouts=rrr,rcr,crr,ccr")
         .cases(CaseSet::Bench, "beta=1")
@@ -26,12 +26,10 @@ pub(super) fn add(description: Description) -> Description {
         .cases(CaseSet::Bench, "m=2864 n=2864 k=2864")
         .cases(CaseSet::Bench, "m=8192 n=8192 k=128")
         .cases(CaseSet::Bench, "m=64 n=64 k=16384")
-        .cases(CaseSet::Bench, "m=128 n=128 k=64 batch=1024 layouts=rcr")
-        .cases(
-            CaseSet::Bench,
-            "m=1024 n=1024 k=1024 type=f16 class=single_block,multi_block,cooperative",
-        );
-    scoreboard(verified(timed))
+        .cases(CaseSet::Bench, "m=128 n=128 k=64 batch=1024 layouts=rcr");
+    let timed =
+        rocwmma(true, false).into_iter().fold(timed, |own, sweep| own.cases(CaseSet::Bench, sweep));
+    scoreboard(verified(timed).verify(rocwmma(false, tests_all_combinations())))
 }
 
 fn verified(description: Description) -> Description {
@@ -71,8 +69,9 @@ fn verified(description: Description) -> Description {
         )])
         // The lines are aligned, but end within a chunk.
         .verify(["m=131 n=67 k=203 padding=5 type=f16,f32,f64 layouts=rcr,crc class=hopper,fma"])
+        .verify(["m=2860 n=2864 k=136 type=f16 distribution=small_integers class=hopper"])
+        .verify(["m=256 n=256 k=4097 type=f16", "m=16 n=16 k=8 batch=2^16 type=f16"])
         .verify(["m=3 n=1100,1104 k=520 type=f16,f32 layouts=rrr,rcr"])
-        .verify_pairwise(ALIGNED, &["class=single_block|multi_block", types])
         .verify_pairwise(
             ODD,
             &[
