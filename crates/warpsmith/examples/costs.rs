@@ -7,7 +7,7 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 use warpsmith::cubecl::{self, prelude::*};
 use warpsmith::cudarc::driver::result::{launch_kernel, module};
-use warpsmith::{Device, Primitives, Sum};
+use warpsmith::{Device, ElementType, Gemm, Matrix, Primitives, RawBuffer, Sum};
 
 type Call<'a> = &'a dyn Fn() -> Result<(), Box<dyn Error>>;
 
@@ -48,13 +48,24 @@ fn main() -> Result<(), Box<dyn Error>> {
         Ok(())
     };
 
-    let calls: [(&str, Call); 6] = [
+    let (halves, floats) =
+        (large.reinterpret(ElementType::BF16)?, large.reinterpret(ElementType::F32)?);
+    let results = output.reinterpret(ElementType::F32)?;
+    let gemm = |factor: &RawBuffer, side: usize| {
+        let (factor, d) =
+            (Matrix::row_major(factor, side, side), Matrix::row_major(&results, side, side));
+        Ok(Gemm::new().run(&device, factor.transposed(), factor, d)?)
+    };
+
+    let calls: [(&str, Call); 8] = [
         ("bare launch", &bare),
         ("transform 4096", &|| Ok(device.transform(&small, &small_output, doubled::expand)?)),
         ("reduce 4096", &|| Ok(device.reduce(&small, &total, Sum)?)),
         ("scan 4096", &|| Ok(device.inclusive_scan(&small, &small_output, Sum)?)),
         ("sort 4096", &|| Ok(device.sort(&small, &small_output)?)),
         ("sort 2^24 (11 launches)", &|| Ok(device.sort(&large, &output)?)),
+        ("gemm bf16 1024", &|| gemm(&halves, 1024)),
+        ("gemm f32 2048", &|| gemm(&floats, 2048)),
     ];
     println!("{:<24} {:>12} {:>12}", "call", "first", "later");
     for (name, call) in calls {

@@ -12,6 +12,8 @@ use warpsmith_runtime::{Device, Result, require};
 
 /// If one factor has no more rows, the tiles that need a part of the other all run at one time.
 const FEW_ROWS: usize = 128;
+/// Streaming spares what the L2 cache holds, but is a few percent slower, which longer factors feel more.
+const MOST_STREAMED_BYTES: usize = 200 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
@@ -68,7 +70,9 @@ impl Job<'_> {
     pub fn product(&self) -> Product {
         let form = |factor: usize| {
             let (own, other) = (self.sides()[factor], self.sides()[1 - factor]);
-            let is_streamed = other <= FEW_ROWS && own >= 8 * FEW_ROWS;
+            let is_small = own.saturating_mul(self.depth() * self.factors[factor].element().size())
+                <= MOST_STREAMED_BYTES;
+            let is_streamed = other <= FEW_ROWS && own >= 8 * FEW_ROWS && is_small;
             Form { is_streamed, ..Form::of(&self.factors[factor]) }
         };
         Product { forms: [0, 1].map(form), finish: self.target.finish() }

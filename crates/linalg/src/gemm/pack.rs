@@ -6,14 +6,48 @@ use super::operand::{CHUNK_BYTES, Corner, Form, Item, Operand};
 use super::stage::{Stage, Staging};
 use crate::Matrix;
 use cubecl::prelude::*;
+use serde::{Deserialize, Serialize};
 use warpsmith_runtime::kernel::block_index;
 use warpsmith_runtime::kernel::memory::{load_words, store_words};
 use warpsmith_runtime::launch::Specialization;
-use warpsmith_runtime::{Device, RawBuffer, Result};
+use warpsmith_runtime::tuning::{Config, Problem};
+use warpsmith_runtime::{Capabilities, Device, RawBuffer, Result};
 
 /// Lines start on whole cache lines, from which the copy engine loads fastest.
 const LINE_ALIGNMENT: usize = 128;
-const TILE_BYTES: u32 = 16 << 10;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct PackConfig {
+    /// A block reads so many items of so many of the factor's lines.
+    items: u32,
+    lines: u32,
+}
+
+impl Config for PackConfig {
+    const KERNEL: &str = "gemm_pack";
+
+    /// The problem has a second type if the copy is transposed.
+    fn generic(_: &Capabilities, problem: &Problem) -> Self {
+        let size = problem.element.size() as u32;
+        let items = if problem.second.is_none() { 512 / size } else { 128 / size.min(2) };
+        Self { items, lines: (16 << 10) / size / items }
+    }
+
+    fn candidates(_: &Capabilities, _: &Problem) -> Vec<Self> {
+        let with_lines = |items| [16, 32, 64, 128].map(|lines| Self { items, lines });
+        [32, 64, 128, 256, 512].into_iter().flat_map(with_lines).collect()
+    }
+
+    fn check(&self, device: &Capabilities, problem: &Problem) -> Result<(), String> {
+        let are_whole = [self.items, self.lines]
+            .iter()
+            .all(|side| side.is_power_of_two() && (16..=512).contains(side));
+        let most = (device.max_shared_bytes / 2).min(64 << 10);
+        let fits = are_whole && (self.items * self.lines) as usize * problem.element.size() <= most;
+        fits.then_some(())
+            .ok_or(format!("the sides are powers of two from 16 to 512, for {most} bytes at most"))
+    }
+}
 
 /// The copy of a factor that is to be made.
 #[derive(Clone, Copy)]
@@ -71,9 +105,9 @@ impl Packing<'_> {
     /// Queues the copy into `room`, which has its bytes and type.
     fn copy<'b>(self, device: &Device, room: &'b RawBuffer) -> Result<Matrix<'b>> {
         let (form, [rows, depth]) = (Form::of(&self.source), self.source.sides);
-        let size = form.element.size() as u32;
-        let long = if self.is_k_major == form.is_k_major { 512 / size } else { 128 / size.min(2) };
-        let short = TILE_BYTES / size / long;
+        let turned = (self.is_k_major != form.is_k_major).then_some(form.element);
+        let problem = Problem::new(form.element, turned, room.len());
+        let PackConfig { items: long, lines: short } = device.config(problem)?;
         let [tile_rows, tile_depth] = if form.is_k_major { [short, long] } else { [long, short] };
         let threads =
             (8 * device.capabilities().lanes).min(device.capabilities().max_threads_per_block);

@@ -129,6 +129,8 @@ impl Config for HopperConfig {
         let widest = widths.clone().find(|&width| width >= widest).unwrap_or(256);
         let widths =
             widths.filter(|&width| width <= if shape.is_skinny { widest.min(64) } else { widest });
+        // Narrow tiles side by side would each read the whole of the long factor.
+        let widths = widths.filter(|&width| width >= widest.min(32));
         let tiles = widths.flat_map(|width| [64, 128, 192, 256].map(|height| [height, width]));
         let tiles = tiles.filter(|&[height, width]| height < 192 || width >= 64);
         let configs = tiles.flat_map(|tile| {
