@@ -7,11 +7,11 @@ use warpsmith_runtime::ElementType;
 use warpsmith_runtime::tuning::Problem;
 
 /// What device memory gives each multiprocessor in a cycle, if all ask.
-const MEMORY_BYTES: f64 = 12.0;
+const MEMORY_BYTES: f64 = 11.0;
 /// The second launch of a split product.
-const SPLIT_CYCLES: f64 = 4000.0;
+const SPLIT_CYCLES: f64 = 4400.0;
 /// The partial sums that a multiprocessor writes and reads again in a cycle, in bytes.
-const PART_BYTES: f64 = 12.0;
+const PART_BYTES: f64 = 13.0;
 const MOST_PART_BYTES: f64 = (256 << 20) as f64;
 
 #[derive(Clone, Copy)]
@@ -98,6 +98,8 @@ pub(super) struct Pace {
     /// How long a step keeps its multiprocessors busy, and the least that it takes.
     pub step: f64,
     pub least_step: f64,
+    /// What the L2 cache needs for a step's loads if all multiprocessors work.
+    pub traffic: f64,
     /// What a unit takes beside its steps.
     pub ends: f64,
     /// The multiprocessors that a unit takes, and the units that share them.
@@ -111,17 +113,16 @@ impl Pace {
         let turns = (units / f64::from((multiprocessors / self.span).max(1))).ceil();
         let steps = f64::from(shape.depth.div_ceil(self.depth).div_ceil(splits));
         let waves = (turns / f64::from(self.resident)).ceil();
+        let share = units * f64::from(self.span) / f64::from(multiprocessors);
         // While some idle, the others get their power.
-        let turns = turns
-            - 0.25
-                * (turns - (units * f64::from(self.span) / f64::from(multiprocessors)).max(1.0))
-                    .max(0.0);
-        let working = (turns * self.step).max(waves * self.least_step) * steps + waves * self.ends;
+        let turns = turns - 0.19 * (turns - share.max(1.0)).max(0.0);
+        let step = (turns * self.step).max(waves * self.least_step).max(share * self.traffic);
+        let working = step * steps + waves * self.ends;
         let moving = shape.bytes() / MEMORY_BYTES / f64::from(multiprocessors);
         let parts = self.part_bytes(shape, splits) / PART_BYTES / f64::from(multiprocessors);
         // The two overlap, but never wholly.
         working.max(moving)
-            + 0.15 * working.min(moving)
+            + 0.16 * working.min(moving)
             + if splits > 1 { SPLIT_CYCLES + parts } else { 0.0 }
     }
 

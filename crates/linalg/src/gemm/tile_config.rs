@@ -163,21 +163,24 @@ impl Tiling {
         let rereading =
             (rows * f64::from(self.warps_n) + columns * f64::from(self.warps_m)) * depth * size
                 / 128.0;
-        // Where a block is alone, nothing runs while it waits at its barrier.
-        let waiting = if is_fed || self.blocks_per_multiprocessor > 1 { 30.0 } else { 250.0 };
+        let warps = f64::from(self.warps_m * self.warps_n);
+        let (per_load, waiting, latency) = if is_fed {
+            (0.21, 36.0, 760.0)
+        } else {
+            (0.79, 120.0, 1100.0 + 4.0 * loading / warps)
+        };
+        let per_reread = if kind == Kind::Scalars { 0.49 } else { 0.2 };
+        let bound = (rows * columns * depth / per_cycle).max(loading);
+        let step = bound + per_reread * rereading + per_load * loading + 53.0;
+        // A block that is alone has too few warps to keep four schedulers busy.
+        let alone = step * (4.0 / warps).max(1.0) * (1.0 + 0.60 / warps) + waiting;
         Pace {
             tile,
             depth: self.depth,
-            step: (rows * columns * depth / per_cycle).max(loading)
-                + 0.3 * rereading
-                + 0.2 * loading
-                + waiting,
-            least_step: if is_fed {
-                700.0
-            } else {
-                1500.0 + 30.0 * loading / f64::from(self.warps_m * self.warps_n) / 4.0
-            },
-            ends: 1500.0 + rows * columns / 8.0,
+            step,
+            least_step: alone.max(latency),
+            traffic: 0.0,
+            ends: 1700.0 + 0.12 * rows * columns,
             span: 1,
             resident: self.blocks_per_multiprocessor,
         }

@@ -103,7 +103,7 @@ impl Engine for Scalars {
     fn multiply(this: &mut Self, a: &Stage, a_start: u32, b: &Stage, b_start: u32) {
         let spec = this.spec;
         let (depth, unrolls) = (comptime!(a.staging.depth), has_ptx(0u32));
-        let unrolled = comptime!(if unrolls { depth } else { 1 });
+        let unrolled = comptime!(if unrolls { 8.min(1 << depth.trailing_zeros()) } else { 1 });
         for first in range_stepped(0u32, depth, unrolled) {
             #[unroll]
             for step in 0..unrolled {

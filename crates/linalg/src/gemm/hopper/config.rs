@@ -96,17 +96,17 @@ impl HopperConfig {
         let multiplying = rows * columns / 32.0;
         let reading = rows / 64.0 * (64.0 + columns) + 0.25 * (rows + columns);
         let fetched = rows / f64::from(self.cluster_n) + columns / f64::from(self.cluster_m);
-        let loading = (rows + columns) * if shape.straddles { 3.2 } else { 2.0 };
-        let alone = if self.groups() == 1 { 10.0 } else { 0.0 };
-        let clustered = if self.blocks_per_cluster() > 1 { 900.0 } else { 0.0 };
+        let bound = multiplying.max(reading).max(1.8 * (rows + columns));
+        let (fetching, traffic) = if shape.straddles { (0.33, 3.7) } else { (0.21, 2.5) };
+        let clustered = if self.blocks_per_cluster() > 1 { 790.0 } else { 0.0 };
         let cramped = if self.registers(shape.element) > 128 { 1.06 } else { 1.0 };
         Pace {
             tile: self.cluster_tile(),
             depth: shape.block[2],
-            step: (multiplying.max(reading).max(loading) + 0.1 * reading + 0.02 * fetched + alone)
-                * cramped,
+            step: (bound + 0.078 * reading + fetching * fetched + 13.0) * cramped,
+            traffic: traffic * fetched,
             least_step: 1400.0 / f64::from(self.stages),
-            ends: 300.0 + clustered + rows * columns / 32.0,
+            ends: 80.0 + clustered + 0.018 * rows * columns,
             span: self.blocks_per_cluster(),
             resident: 1,
         }
