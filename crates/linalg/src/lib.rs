@@ -1,4 +1,4 @@
-//! Matrix products for warpsmith.
+//! Matrix products and convolutions for warpsmith.
 //!
 //! ```
 //! use warpsmith_linalg::{Gemm, Matrix};
@@ -12,10 +12,15 @@
 //! # Ok::<(), warpsmith_runtime::Error>(())
 //! ```
 
+mod conv;
 mod epilogue;
+mod extent;
 mod gemm;
 mod matrix;
+mod tensor;
 
+pub use conv::Conv2d;
 pub use epilogue::Epilogue;
 pub use gemm::{Class, Gemm};
 pub use matrix::Matrix;
+pub use tensor::Tensor;

@@ -1,5 +1,6 @@
 //! A buffer seen as a matrix, or as a batch of them.
 
+use crate::extent;
 use warpsmith_runtime::{ElementType, RawBuffer, Result, require};
 
 /// The most rows, columns or matrices. Kernels count them in 32 bits.
@@ -40,6 +41,12 @@ impl<'a> Matrix<'a> {
     /// The items of each column are neighbours, as in Fortran and BLAS.
     pub fn column_major(items: &'a RawBuffer, rows: usize, columns: usize) -> Self {
         Self::row_major(items, columns, rows).transposed()
+    }
+
+    /// With any strides. Unless one of them is 1, it is only to be used as a folded output.
+    pub(crate) fn strided(items: &'a RawBuffer, sides: [usize; 2], strides: [usize; 2]) -> Self {
+        let major = usize::from(strides[1] != 1);
+        Self { items, sides, strides, major, count: 1, batch_stride: 0 }
     }
 
     /// Sets the leading dimension: the items from one row of a row-major matrix to the next, or from
@@ -104,32 +111,17 @@ impl<'a> Matrix<'a> {
             rows.max(columns).max(count) <= LONGEST_SIDE,
             "{name} is {count} of {rows}×{columns}, and none of those may pass {LONGEST_SIDE}"
         );
-        require!(self.items.count().is_none(), "{name} cannot have a count on the device");
-        let steps =
-            self.dimensions().map(|(stride, len)| stride as u128 * (len.max(1) - 1) as u128);
-        let needed = if self.is_empty() { 0 } else { steps.iter().sum::<u128>() + 1 };
-        let held = self.items.len();
-        require!(needed <= held as u128, "{name} needs {needed} items, but its buffer has {held}");
-        self.items.slice(..needed as usize)
+        extent::checked(name, self.items, self.dimensions())
     }
 
     /// Whether no two of its places can be one item.
     pub(crate) fn has_distinct_places(&self) -> bool {
-        let mut dimensions = self.dimensions();
-        dimensions.sort_unstable();
-        let mut reach = 0;
-        dimensions.into_iter().filter(|&(_, len)| len > 1).all(|(stride, len)| {
-            let is_clear = stride > reach;
-            reach += stride * (len - 1);
-            is_clear
-        })
+        extent::has_distinct_places(self.dimensions())
     }
 
     /// Whether each of its places is the same item as in `other`.
     pub(crate) fn coincides(&self, other: &Matrix) -> bool {
-        let steps =
-            |own: &Matrix| own.dimensions().map(|(stride, len)| (len > 1).then_some(stride));
-        self.items.coincides(other.items) && steps(self) == steps(other)
+        self.items.coincides(other.items) && extent::agree(self.dimensions(), other.dimensions())
     }
 
     /// Each one's stride and length.

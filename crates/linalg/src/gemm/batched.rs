@@ -8,6 +8,7 @@ use super::output::{Output, Sum};
 use super::schedule::{Schedule, Units};
 use super::split;
 use cubecl::prelude::*;
+use std::any::Any;
 use warpsmith_runtime::Result;
 use warpsmith_runtime::kernel::{block_index, to_value};
 use warpsmith_runtime::launch::Specialization;
@@ -48,6 +49,10 @@ impl Specialization for Spec {
 
     fn bind_types(&self, scope: &Scope) {
         self.product.bind_types(scope);
+    }
+
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        self.product.shapes()
     }
 }
 

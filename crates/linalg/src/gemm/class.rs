@@ -116,7 +116,7 @@ pub(super) fn launch(job: &Job) -> Result {
 }
 
 fn launch_tiled(job: &Job) -> Result {
-    if hopper::is_there(job) && pays_to_pack(job) {
+    if hopper::takes(job).is_ok() && pays_to_pack(job) {
         hopper::launch(job)
     } else if Kind::of_cores(job).is_ok() {
         cooperative::launch_on_cores(job)

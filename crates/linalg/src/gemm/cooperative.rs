@@ -12,6 +12,7 @@ use super::split;
 use super::stage::{Stage, Staging};
 use super::tile_config::{Cooperation, TileConfig, Tiling};
 use cubecl::prelude::*;
+use std::any::Any;
 use warpsmith_runtime::kernel::{block_index, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::{Error, Result};
@@ -105,6 +106,10 @@ impl Specialization for Spec {
 
     fn bind_types(&self, scope: &Scope) {
         self.engine.bind_types(scope);
+    }
+
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        self.engine.product.shapes()
     }
 }
 

@@ -9,6 +9,7 @@ use super::schedule::{Schedule, Units};
 use super::split;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
+use std::any::Any;
 use warpsmith_runtime::kernel::{block_index, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
@@ -99,6 +100,10 @@ impl Specialization for Spec {
 
     fn bind_types(&self, scope: &Scope) {
         self.engine.bind_types(scope);
+    }
+
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        self.engine.product.shapes()
     }
 }
 

@@ -26,6 +26,8 @@ pub(super) struct Shape {
     pub is_skinny: bool,
     /// Whether the factors' lines start within cache lines, so that each piece loaded spans two.
     pub straddles: bool,
+    /// Whether a factor is patches. That only tells tuned configs apart.
+    pub has_patches: bool,
     /// The engine's; see [`super::engines::Spec::block`].
     pub block: [u32; 3],
 }
@@ -38,18 +40,18 @@ impl Shape {
             sides: job.sides().map(|side| side as u32),
             depth: job.depth() as u32,
             count: job.count() as u32,
-            is_k_major: job.factors.map(|factor| factor.is_row_major()),
+            is_k_major: job.factors.map(|factor| factor.is_k_major()),
             is_skinny: job.class == super::Class::Skinny,
-            straddles: job
-                .factors
-                .iter()
-                .any(|factor| !(factor.lines().2 * factor.element().size()).is_multiple_of(128)),
+            straddles: job.factors.iter().any(|factor| {
+                !(factor.line_stride() * factor.element().size()).is_multiple_of(128)
+            }),
+            has_patches: job.has_patches(),
             block,
         }
     }
 
     /// Its size class has seven bits for each of m, n and k, in quarters of an octave; five for the
-    /// octave of the batch; and the flags.
+    /// octave of the batch; the flags; and above all those, one for patches.
     pub fn problem(self) -> Problem {
         let Self { sides: [m, n], depth, count, block: [rows, columns, ks], .. } = self;
         let flags = [self.straddles, self.is_k_major[0], self.is_k_major[1], self.is_skinny];
@@ -59,7 +61,9 @@ impl Shape {
         Problem {
             element: self.element,
             second: Some(self.output),
-            size_class: (class << 5 | count.ilog2()) << 4 | flags,
+            size_class: u32::from(self.has_patches) << 30
+                | (class << 5 | count.ilog2()) << 4
+                | flags,
             shape: [m, n, depth, count, rows, columns, ks, flags],
         }
     }
@@ -75,6 +79,7 @@ impl Shape {
             is_k_major: [flags & 4 != 0, flags & 2 != 0],
             straddles: flags & 8 != 0,
             is_skinny: flags & 1 != 0,
+            has_patches: problem.size_class >> 30 != 0,
             block: [rows, columns, ks],
         }
     }

@@ -1,11 +1,12 @@
 //! One checked product, and what its kernels are compiled for.
 
+use super::factor::Factor;
 use super::operand::{Form, Item};
 use super::output::Finish;
 use super::target::Target;
 use super::{Class, class, split};
-use crate::Matrix;
 use cubecl::prelude::Scope;
+use std::any::Any;
 use warpsmith_runtime::ElementType::{self, *};
 use warpsmith_runtime::kernel::tensor_cores::Factors;
 use warpsmith_runtime::{Device, Result, require};
@@ -19,7 +20,7 @@ const MOST_STREAMED_BYTES: usize = 200 << 20;
 pub(crate) struct Job<'a> {
     pub device: &'a Device,
     /// A, and B transposed: k runs along the rows of both, so the two are treated alike.
-    pub factors: [Matrix<'a>; 2],
+    pub factors: [Factor<'a>; 2],
     pub target: Target<'a>,
     pub allows_tf32: bool,
     pub class: Class,
@@ -34,10 +35,14 @@ impl Job<'_> {
         if self.depth() == 0 || self.target.alpha == 0.0 {
             return split::finish_nothing(self.device, &self.target);
         }
-        class::launch(&if self.target.d.is_row_major() { self } else { self.transposed() })
+        class::launch(&if self.target.d.is_row_major() || self.target.is_folded() {
+            self
+        } else {
+            self.transposed()
+        })
     }
 
-    /// The same product as Bᵀ·Aᵀ.
+    /// The same product as Bᵀ·Aᵀ. The target is not folded.
     pub fn transposed(self) -> Self {
         let [a, b] = self.factors;
         Self { factors: [b, a], target: self.target.transposed(), ..self }
@@ -50,7 +55,7 @@ impl Job<'_> {
 
     /// k.
     pub fn depth(&self) -> usize {
-        self.factors[0].sides[1]
+        self.factors[0].depth()
     }
 
     /// The products in the batch.
@@ -60,6 +65,10 @@ impl Job<'_> {
 
     pub fn types(&self) -> Factors {
         Factors(self.factors.map(|factor| factor.element()))
+    }
+
+    pub fn has_patches(&self) -> bool {
+        self.factors.iter().any(|factor| factor.patches().is_some())
     }
 
     /// Whether matrix cores, where there are any, are exact enough.
@@ -73,7 +82,8 @@ impl Job<'_> {
             let is_small = own.saturating_mul(self.depth() * self.factors[factor].element().size())
                 <= MOST_STREAMED_BYTES;
             let is_streamed = other <= FEW_ROWS && own >= 8 * FEW_ROWS && is_small;
-            Form { is_streamed, ..Form::of(&self.factors[factor]) }
+            let form = self.factors[factor].form();
+            Form { is_streamed: is_streamed && form.patching.is_none(), ..form }
         };
         Product { forms: [0, 1].map(form), finish: self.target.finish() }
     }
@@ -94,6 +104,11 @@ impl Product {
     pub fn bind_types(self, scope: &Scope) {
         scope.register_type::<Item>(self.forms[0].element.stored().0);
         self.finish.bind_types(scope);
+    }
+
+    /// For a kernel that takes the two factors, and then the output.
+    pub fn shapes(self) -> Vec<Box<dyn Any>> {
+        self.forms.map(Form::shape).into_iter().chain(self.finish.shapes()).collect()
     }
 }
 

@@ -95,7 +95,9 @@ impl Loader {
     pub fn fetch(&mut self, operand: &Operand, corner: &Corner) {
         let share = self.share;
         let (form, len) = comptime!((share.form, share.chunk_len()));
-        if operand.has_whole_chunks(
+        if comptime!(form.patching.is_some()) {
+            self.gather(operand, corner);
+        } else if operand.has_whole_chunks(
             corner,
             comptime!([share.parts * share.rows, share.depth]),
             len,
@@ -107,12 +109,18 @@ impl Loader {
                 self.keep(turn, &operand.chunk(&corner.moved(place.row, place.k), len, form));
             }
         } else {
-            #[unroll]
-            for turn in 0..comptime!(share.turns()) {
-                let place = place_of(self.member, turn, share);
-                let at = corner.moved(place.row, place.k);
-                self.keep(turn, &operand.gather(&at, len, comptime!(form.is_k_major), form));
-            }
+            self.gather(operand, corner);
+        }
+    }
+
+    fn gather(&mut self, operand: &Operand, corner: &Corner) {
+        let share = self.share;
+        let (form, len) = comptime!((share.form, share.chunk_len()));
+        #[unroll]
+        for turn in 0..comptime!(share.turns()) {
+            let place = place_of(self.member, turn, share);
+            let at = corner.moved(place.row, place.k);
+            self.keep(turn, &operand.gather(&at, len, comptime!(form.is_k_major), form));
         }
     }
 
@@ -160,7 +168,7 @@ impl Loader {
                 } else {
                     #[unroll]
                     for item in 0..len {
-                        let leap = comptime!(item * stage.staging.pitch() as usize);
+                        let leap = comptime!(item * stage.staging.pitch as usize);
                         stage.items[index + leap] = from_words::<Item>(&words, item);
                     }
                 }

@@ -2,29 +2,33 @@
 //!
 //! A [`job::Job`] is a checked call, and [`class`] chooses the kernel for it. All kernels take their
 //! tiles from a [`schedule`] and give their sums to one [`output`]. All but [`hopper`]'s read through a
-//! [`loader`] and multiply on one of the [`engines`].
+//! [`loader`] and multiply on one of the [`engines`]. A convolution is a job whose factors are [`patches`].
 
 mod batched;
 mod class;
 mod cooperative;
 mod direct;
-mod engines;
+pub(crate) mod engines;
 mod estimate;
-mod hopper;
+pub(crate) mod factor;
+pub(crate) mod hopper;
 pub(crate) mod job;
 mod loader;
-mod operand;
+pub(crate) mod operand;
 pub(crate) mod output;
-mod pack;
+pub(crate) mod pack;
+pub(crate) mod patches;
 mod schedule;
-mod split;
-mod stage;
+pub(crate) mod split;
+pub(crate) mod stage;
 pub(crate) mod target;
 mod tile_config;
+pub(crate) mod window;
 
 pub use class::Class;
 
 use crate::{Epilogue, Matrix};
+use factor::Factor;
 use job::Job;
 use target::Target;
 use warpsmith_runtime::kernel::tensor_cores::Factors;
@@ -58,8 +62,8 @@ pub struct Gemm<'a> {
     addend: Option<(f64, Matrix<'a>)>,
     scales: [Option<&'a RawBuffer>; 2],
     epilogue: Option<Epilogue<'a>>,
-    allows_tf32: bool,
-    class: Class,
+    pub(crate) allows_tf32: bool,
+    pub(crate) class: Class,
     splits: Option<u32>,
 }
 
@@ -130,7 +134,12 @@ impl<'a> Gemm<'a> {
         for (name, factor) in [("A", a), ("B", b)] {
             target.check_input(name, &factor, &written)?;
         }
-        self.job(device, [a, b.transposed()], target)?.run()
+        self.job(device, [a, b.transposed()].map(Factor::Matrix), target)?.run()
+    }
+
+    /// Whether the choice of kernel is left to the library.
+    pub(crate) fn is_automatic(&self) -> bool {
+        self.class == Class::Automatic && self.splits.is_none()
     }
 
     /// Where the results go, and what is done to them on the way.
@@ -144,7 +153,7 @@ impl<'a> Gemm<'a> {
     pub(crate) fn job(
         &self,
         device: &'a Device,
-        factors: [Matrix<'a>; 2],
+        factors: [Factor<'a>; 2],
         target: Target<'a>,
     ) -> Result<Job<'a>> {
         require!(self.splits != Some(0), "k cannot be cut into 0 parts");

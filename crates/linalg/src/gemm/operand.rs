@@ -3,8 +3,11 @@
 //! It has *rows*, which are those of A or the columns of B, and k runs along them. Its *lines* are the
 //! stretches of neighbouring items: rows if it is k-major, and else the items of one k.
 
+use super::factor::Factor;
+use super::window::{Patching, Window};
 use crate::Matrix;
 use cubecl::prelude::*;
+use std::any::Any;
 use warpsmith_runtime::kernel::memory::{load_words, load_words_anywhere, stream_words};
 use warpsmith_runtime::kernel::words::pack;
 use warpsmith_runtime::launch::{Argument, Arguments};
@@ -14,7 +17,7 @@ use warpsmith_runtime::{ElementType, parameter_struct};
 define_scalar!(pub(crate) Item);
 
 /// The widest access.
-pub(super) const CHUNK_BYTES: usize = 16;
+pub(crate) const CHUNK_BYTES: usize = 16;
 
 /// What an [`Operand`] is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +28,8 @@ pub(crate) struct Form {
     pub is_aligned: bool,
     /// Whether it is large and read about once, like the weights of an LLM that decodes.
     pub is_streamed: bool,
+    /// If it is patches. Those are only ever [gathered](Operand::gather), and never count as aligned.
+    pub patching: Option<Patching>,
 }
 
 impl Form {
@@ -35,33 +40,41 @@ impl Form {
             is_k_major: factor.is_row_major(),
             is_aligned,
             is_streamed: false,
+            patching: None,
         }
+    }
+
+    /// What the kernel's signature needs to know of it.
+    pub fn shape(self) -> Box<dyn Any> {
+        Box::new(self.patching.is_some())
     }
 }
 
 /// The kernel parameter for a factor.
 #[derive(CubeType)]
-pub(super) struct Operand {
+pub(crate) struct Operand {
     pub items: Box<[Item]>,
     pub line_stride: usize,
     batch_stride: usize,
     pub rows: u32,
+    window: ComptimeOption<Window>,
 }
 
-parameter_struct!(OperandExpand { items, line_stride, batch_stride, rows });
+parameter_struct!(OperandExpand { items, line_stride, batch_stride, rows, window });
 
-impl<'a> Argument<'a, &'static OperandExpand> for Matrix<'a> {
+impl<'a> Argument<'a, &'static OperandExpand> for Factor<'a> {
     fn push(self, arguments: &mut Arguments<'a>) {
-        arguments.buffer(self.items);
-        for number in [self.lines().2, self.batch_stride, self.sides[0]] {
+        arguments.buffer(self.items());
+        for number in [self.line_stride(), self.batch_stride(), self.sides()[0]] {
             arguments.scalar(number as u64);
         }
+        self.push_window(arguments);
     }
 }
 
 /// A place in one matrix of a batch. Items from `k_end` on count as zeros.
 #[derive(CubeType)]
-pub(super) struct Corner {
+pub(crate) struct Corner {
     pub batch: u32,
     pub row: u32,
     pub k: u32,
@@ -84,8 +97,25 @@ impl Operand {
         batch as usize * self.batch_stride + line as usize * self.line_stride + along as usize
     }
 
-    /// The bits of `len` items from `at` on, along k or else along the rows, loaded one by one.
+    /// The bits of `len` items from a multiple of that power of two on, along k or else along the rows.
     pub fn gather(
+        &self,
+        at: &Corner,
+        #[comptime] len: u32,
+        #[comptime] along_k: bool,
+        #[comptime] form: Form,
+    ) -> Sequence<u32> {
+        #[comptime]
+        match &self.window {
+            ComptimeOption::Some(window) => {
+                let first = at.batch as usize * self.batch_stride;
+                window.gather(&self.items, first, at, len, along_k, form)
+            }
+            ComptimeOption::None => self.one_by_one(at, len, along_k, form),
+        }
+    }
+
+    fn one_by_one(
         &self,
         at: &Corner,
         #[comptime] len: u32,

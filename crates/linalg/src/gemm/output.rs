@@ -1,10 +1,11 @@
 //! The one epilogue: every kernel gives its sums to an [`Output`].
 
 use cubecl::prelude::*;
+use std::any::Any;
 use warpsmith_runtime::kernel::instructions::pair_of_halves;
 use warpsmith_runtime::kernel::memory::{load_words, store_words};
 use warpsmith_runtime::kernel::words::{from_words, pack};
-use warpsmith_runtime::kernel::{Function, apply, from_value, has_ptx, to_value};
+use warpsmith_runtime::kernel::{Divisor, Function, apply, from_value, has_ptx, to_value};
 use warpsmith_runtime::{ElementType, parameter_struct};
 
 // What products are added up in; an item of D; and an item of the epilogue's operand.
@@ -28,6 +29,7 @@ pub(crate) struct Finish {
     pub element: ElementType,
     pub sum: ElementType,
     pub has_whole_runs: bool,
+    pub is_folded: bool,
     /// If there is a C, whether it has whole runs.
     pub addend: Option<bool>,
     pub scalings: [Scaling; 2],
@@ -41,6 +43,11 @@ impl Finish {
         scope.register_type::<Sum>(self.sum.stored().0);
         scope.register_type::<Stored>(self.element.stored().0);
         scope.register_type::<Extra>(self.operand.map_or(self.element, |own| own.0).stored().0);
+    }
+
+    /// What the kernel's signature needs to know of an [`Output`].
+    pub fn shapes(self) -> Vec<Box<dyn Any>> {
+        Vec::from([self.is_folded; 3].map(|is_folded| Box::new(is_folded) as _))
     }
 }
 
@@ -59,14 +66,52 @@ pub(crate) struct View<T: CubePrimitive> {
     row_stride: usize,
     column_stride: usize,
     layer_stride: usize,
+    fold: ComptimeOption<Fold>,
 }
 
-parameter_struct!(ViewExpand<T> { items, row_stride, column_stride, layer_stride });
+parameter_struct!(ViewExpand<T> { items, row_stride, column_stride, layer_stride, fold });
+
+/// The kernel parameter for [`Folds`](super::target::Folds), with the strides of one matrix.
+#[derive(CubeType)]
+pub(crate) struct Fold {
+    span: Divisor,
+    height: Divisor,
+    width: u32,
+    image_stride: usize,
+    y_stride: usize,
+}
+
+parameter_struct!(FoldExpand { span, height, width, image_stride, y_stride });
 
 #[cube]
 impl<T: CubePrimitive> View<T> {
+    /// For a row that lies in the gap of a fold, it is that of another.
     fn row_start(&self, layer: u32, row: u32) -> usize {
-        layer as usize * self.layer_stride + row as usize * self.row_stride
+        #[comptime]
+        let within = match &self.fold {
+            ComptimeOption::Some(fold) => {
+                let (line, x) = fold.span.split(row);
+                let (image, y) = fold.height.split(line);
+                let x = u32::min(x, fold.width - 1);
+                image as usize * fold.image_stride
+                    + y as usize * fold.y_stride
+                    + x as usize * self.row_stride
+            }
+            ComptimeOption::None => row as usize * self.row_stride,
+        };
+        layer as usize * self.layer_stride + within
+    }
+
+    /// Whether a row is one of so many, and lies in no gap.
+    fn has(&self, row: u32, rows: u32) -> bool {
+        #[comptime]
+        match &self.fold {
+            ComptimeOption::Some(fold) => {
+                let (_line, x) = fold.span.split(row);
+                (row < rows) & (x < fold.width)
+            }
+            ComptimeOption::None => row < rows,
+        }
     }
 
     /// The bits of the items at a run's places. Past the `last` column, they are those of another.
@@ -129,7 +174,7 @@ impl Output {
             let (run, words) = (runs.index(number), finished.index(number));
             let (start, len) = (self.d.row_start(layer, run.row), run.sums.len());
             if finish.has_whole_runs {
-                if (run.row < self.rows) & (run.column < self.columns) {
+                if self.d.has(run.row, self.rows) & (run.column < self.columns) {
                     store_words::<Stored>(
                         &mut self.d.items,
                         start + run.column as usize,
@@ -141,7 +186,7 @@ impl Output {
                 #[unroll]
                 for item in 0..len {
                     let column = run.column + comptime!(item as u32);
-                    if (run.row < self.rows) & (column < self.columns) {
+                    if self.d.has(run.row, self.rows) & (column < self.columns) {
                         let index = start + column as usize * self.d.column_stride;
                         self.d.items[index] = from_words::<Stored>(words, item);
                     }

@@ -1,5 +1,6 @@
 //! Copying a factor into aligned lines, and if need be transposing it.
 
+use super::factor::Factor;
 use super::job::Job;
 use super::loader::{Loader, Share, place_of};
 use super::operand::{CHUNK_BYTES, Corner, Form, Item, Operand};
@@ -7,6 +8,7 @@ use super::stage::{Stage, Staging};
 use crate::Matrix;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
+use std::any::Any;
 use warpsmith_runtime::kernel::block_index;
 use warpsmith_runtime::kernel::memory::{load_words, store_words};
 use warpsmith_runtime::launch::Specialization;
@@ -51,14 +53,15 @@ impl Config for PackConfig {
 
 /// The copy of a factor that is to be made.
 #[derive(Clone, Copy)]
-pub(super) struct Packing<'a> {
-    source: Matrix<'a>,
-    is_k_major: bool,
+pub(crate) struct Packing<'a> {
+    pub source: Matrix<'a>,
+    pub is_k_major: bool,
 }
 
 /// The copies after which both factors are aligned, and k-major or not if that is `wanted`.
 pub(super) fn needed<'a>(job: &Job<'a>, wanted: Option<bool>) -> [Option<Packing<'a>>; 2] {
-    job.factors.map(|source| {
+    job.factors.map(|factor| {
+        let source = factor.matrix()?;
         let (form, (lines, _, stride)) = (Form::of(&source), source.lines());
         let is_k_major = wanted.unwrap_or(form.is_k_major);
         let repeats_a_line = lines > 1 && stride == 0;
@@ -69,18 +72,34 @@ pub(super) fn needed<'a>(job: &Job<'a>, wanted: Option<bool>) -> [Option<Packing
 
 /// Makes those copies, and calls `launch` with the job on them.
 pub(super) fn with_aligned(job: &Job, wanted: Option<bool>, launch: fn(&Job) -> Result) -> Result {
-    let copies = needed(job, wanted);
+    with_copies(job.device, needed(job, wanted), |copies| {
+        let factors =
+            [0, 1].map(|factor| copies[factor].map_or(job.factors[factor], Factor::Matrix));
+        launch(&Job { factors, ..*job })
+    })
+}
+
+/// Makes the copies in scratch memory, and calls `then` with them.
+pub(crate) fn with_copies(
+    device: &Device,
+    copies: [Option<Packing>; 2],
+    then: impl FnOnce([Option<Matrix>; 2]) -> Result,
+) -> Result {
     if copies.iter().all(Option::is_none) {
-        return launch(job);
+        return then([None; 2]);
     }
-    let (_scratch, rooms) =
-        job.device.scratch(copies.map(|copy| copy.map_or(0, Packing::bytes)))?;
-    let [a, b] = [0, 1].map(|factor| rooms[factor].reinterpret(job.factors[factor].element()));
-    let (rooms, mut factors) = ([a?, b?], job.factors);
-    for ((factor, copy), room) in factors.iter_mut().zip(copies).zip(&rooms) {
-        *factor = copy.map_or(Ok(*factor), |copy| copy.copy(job.device, room))?;
-    }
-    launch(&Job { factors, ..*job })
+    let (_scratch, rooms) = device.scratch(copies.map(|copy| copy.map_or(0, Packing::bytes)))?;
+    let [a, b] = [0, 1].map(|number| {
+        copies[number].map(|copy| rooms[number].reinterpret(copy.source.element())).transpose()
+    });
+    let rooms = [a?, b?];
+    let [a, b] = [0, 1].map(|number| {
+        copies[number]
+            .zip(rooms[number].as_ref())
+            .map(|(copy, room)| copy.copy(device, room))
+            .transpose()
+    });
+    then([a?, b?])
 }
 
 impl Packing<'_> {
@@ -124,7 +143,15 @@ impl Packing<'_> {
         };
         let tiles = [rows.div_ceil(tile_rows as usize), depth.div_ceil(tile_depth as usize)];
         let (lines, pitch) = self.lines();
-        let arguments = (self.source, room, lines * pitch, pitch, tiles[0], tiles[1], depth as u32);
+        let arguments = (
+            Factor::Matrix(self.source),
+            room,
+            lines * pitch,
+            pitch,
+            tiles[0],
+            tiles[1],
+            depth as u32,
+        );
         // SAFETY: the loader stays within the factor, and each chunk written within a line's pitch.
         unsafe {
             device.launch(pack_tiles::expand, self.count() * tiles[0] * tiles[1], arguments, spec)
@@ -145,12 +172,17 @@ struct Spec {
 }
 
 impl Spec {
-    fn staging(self) -> Staging {
-        let Share { form, rows, depth, .. } = self.written;
+    /// The items after each line of the stage.
+    fn padding(self) -> u32 {
+        let form = self.written.form;
         // Transposed items are written one by one, and lines a word longer spread them over the banks.
         let bytes = if form.is_k_major == self.read.form.is_k_major { CHUNK_BYTES } else { 4 };
-        let padding = bytes.div_ceil(form.element.size()) as u32;
-        Staging { rows, depth, is_k_major: form.is_k_major, padding }
+        bytes.div_ceil(form.element.size()) as u32
+    }
+
+    fn staging(self) -> Staging {
+        let Share { form, rows, depth, .. } = self.written;
+        Staging::padded(rows, depth, form.is_k_major, self.padding())
     }
 }
 
@@ -161,6 +193,10 @@ impl Specialization for Spec {
 
     fn bind_types(&self, scope: &Scope) {
         scope.register_type::<Item>(self.read.form.element.stored().0);
+    }
+
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        vec![self.read.form.shape()]
     }
 }
 
@@ -193,7 +229,7 @@ fn pack_tiles(
     for turn in 0..comptime!(written.turns()) {
         let place = place_of(UNIT_POS_X, turn, written);
         let (first, step) =
-            (stage.offset(place.row, place.k) as usize, comptime!(spec.staging().padding as usize));
+            (stage.offset(place.row, place.k) as usize, comptime!(spec.padding() as usize));
         let mut words = Sequence::<u32>::new();
         #[unroll]
         for piece in 0..comptime!(len / step) {

@@ -6,6 +6,7 @@ use super::output::{Finish, Output, RUN, Run, Sum};
 use super::target::Target;
 use crate::Matrix;
 use cubecl::prelude::*;
+use std::any::Any;
 use warpsmith_runtime::kernel::instructions::shuffle_xor;
 use warpsmith_runtime::kernel::memory::load_words;
 use warpsmith_runtime::kernel::words::from_words;
@@ -21,17 +22,28 @@ pub(super) fn in_parts(job: &Job, splits: u32, launch: impl FnOnce(&Job) -> Resu
     if splits == 1 {
         return launch(job);
     }
-    let (sum, [rows, columns]) = (job.target.sum, job.sides());
-    let (columns, layers) = (columns.next_multiple_of(RUN as usize), job.count() * splits as usize);
-    let (_scratch, [parts]) = job.device.scratch([layers * rows * columns * sum.size()])?;
+    through_layers(job.device, &job.target, splits, |&target| launch(&Job { target, ..*job }))
+}
+
+/// Has `launch` fill so many layers of sums for each matrix of the target, and then adds those up.
+pub(crate) fn through_layers(
+    device: &Device,
+    target: &Target,
+    splits: u32,
+    launch: impl FnOnce(&Target) -> Result,
+) -> Result {
+    let (sum, [rows, columns]) = (target.sum, target.d.sides);
+    let (columns, layers) =
+        (columns.next_multiple_of(RUN as usize), target.d.count * splits as usize);
+    let (_scratch, [parts]) = device.scratch([layers * rows * columns * sum.size()])?;
     let parts = parts.reinterpret(sum)?;
     let layers = Matrix::row_major(&parts, rows, columns).batch(layers, rows * columns);
-    launch(&Job { target: Target::plain(layers, sum), ..*job })?;
-    finish(job.device, &job.target, &parts, splits)
+    launch(&Target::plain(layers, sum))?;
+    finish(device, target, &parts, splits)
 }
 
 /// For a product that is zero.
-pub(super) fn finish_nothing(device: &Device, target: &Target) -> Result {
+pub(crate) fn finish_nothing(device: &Device, target: &Target) -> Result {
     // No scale or alpha may turn the zeros into NaNs.
     let target = Target { alpha: 0.0, scales: [None; 2], ..*target };
     let (_scratch, [unread]) = device.scratch([RUN as usize * target.sum.size()])?;
@@ -74,6 +86,10 @@ impl Specialization for Spec {
 
     fn bind_types(&self, scope: &Scope) {
         self.finish.bind_types(scope);
+    }
+
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        self.finish.shapes()
     }
 }
 

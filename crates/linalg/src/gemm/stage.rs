@@ -5,32 +5,37 @@ use cubecl::prelude::*;
 
 /// How a tile lies in a [`Stage`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Staging {
+pub(crate) struct Staging {
     pub rows: u32,
     pub depth: u32,
     pub is_k_major: bool,
-    /// The items after each line that keep its readers in separate banks.
-    pub padding: u32,
+    /// The items from one line to the next. Lines overlap if they are patches of one image row.
+    pub pitch: u32,
+    /// The ks from here on count as zeros, whatever they hold. Only [`super::engines::Mma`] takes less
+    /// than the depth, in whole words.
+    pub filled: u32,
 }
 
 impl Staging {
-    pub fn pitch(self) -> u32 {
-        self.padding + if self.is_k_major { self.depth } else { self.rows }
+    /// With so many items after each line, which keep its readers in separate banks.
+    pub fn padded(rows: u32, depth: u32, is_k_major: bool, padding: u32) -> Self {
+        let pitch = padding + if is_k_major { depth } else { rows };
+        Self { rows, depth, is_k_major, pitch, filled: depth }
     }
 
     /// The items that one tile takes.
     pub fn room(self) -> u32 {
-        self.pitch() * if self.is_k_major { self.rows } else { self.depth }
+        self.pitch * if self.is_k_major { self.rows } else { self.depth }
     }
 
     /// The items from one row to the next, and from one k to the next.
     pub fn strides(self) -> (u32, u32) {
-        if self.is_k_major { (self.pitch(), 1) } else { (1, self.pitch()) }
+        if self.is_k_major { (self.pitch, 1) } else { (1, self.pitch) }
     }
 }
 
 #[derive(CubeType)]
-pub(super) struct Stage {
+pub(crate) struct Stage {
     pub items: Shared<[Item]>,
     #[cube(comptime)]
     pub staging: Staging,

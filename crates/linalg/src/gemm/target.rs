@@ -2,6 +2,7 @@
 
 use super::output::{Finish, OutputExpand, RUN, Scaling};
 use crate::{Epilogue, Matrix};
+use warpsmith_runtime::kernel::DividesBy;
 use warpsmith_runtime::launch::{Argument, Arguments};
 use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require};
 
@@ -15,12 +16,28 @@ pub(crate) struct Target<'a> {
     /// Of the rows, and of the columns.
     pub scales: [Option<&'a RawBuffer>; 2],
     pub epilogue: Option<Epilogue<'a>>,
+    pub folds: Option<Folds>,
+}
+
+/// Says that the rows are pixels which no one stride leads through. Each `span` rows are one line of an
+/// image and then a gap, whose results are dropped. A matrix's own stride is that along a line.
+#[derive(Clone, Copy)]
+pub(crate) struct Folds {
+    pub height: usize,
+    pub width: usize,
+    pub span: usize,
+    /// From one image to the next and from one line to the next: of D, C and the epilogue's operand.
+    pub strides: [[usize; 2]; 3],
 }
 
 impl<'a> Target<'a> {
     /// One that stores the sums as they are.
     pub fn plain(d: Matrix<'a>, sum: ElementType) -> Self {
-        Self { d, sum, alpha: 1.0, addend: None, scales: [None; 2], epilogue: None }
+        Self { d, sum, alpha: 1.0, addend: None, scales: [None; 2], epilogue: None, folds: None }
+    }
+
+    pub fn is_folded(&self) -> bool {
+        self.folds.is_some()
     }
 
     pub fn transposed(self) -> Self {
@@ -35,13 +52,15 @@ impl<'a> Target<'a> {
         }
     }
 
-    fn operand(&self) -> Option<Matrix<'a>> {
+    pub fn operand(&self) -> Option<Matrix<'a>> {
         self.epilogue.and_then(|epilogue| epilogue.operand)
     }
 
     pub fn finish(&self) -> Finish {
-        let has_whole_runs = |own: Matrix| {
-            let is_aligned = own.is_aligned_to(RUN as usize * own.element().size());
+        let has_whole_runs = |own: Matrix, number: usize| {
+            let mut leaps = self.folds.iter().flat_map(|folds| folds.strides[number]);
+            let is_aligned = own.is_aligned_to(RUN as usize * own.element().size())
+                && leaps.all(|stride| stride.is_multiple_of(RUN as usize));
             own.is_row_major() && is_aligned && own.sides[1].is_multiple_of(RUN as usize)
         };
         let scaling = |scales: Option<&RawBuffer>| match scales.map(RawBuffer::len) {
@@ -52,11 +71,12 @@ impl<'a> Target<'a> {
         Finish {
             element: self.d.element(),
             sum: self.sum,
-            has_whole_runs: has_whole_runs(self.d),
-            addend: self.addend.map(|(_, c)| has_whole_runs(c)),
+            has_whole_runs: has_whole_runs(self.d, 0),
+            is_folded: self.is_folded(),
+            addend: self.addend.map(|(_, c)| has_whole_runs(c, 1)),
             scalings: self.scales.map(scaling),
             function: self.epilogue.map(|epilogue| epilogue.function),
-            operand: self.operand().map(|own| (own.element(), has_whole_runs(own))),
+            operand: self.operand().map(|own| (own.element(), has_whole_runs(own, 2))),
         }
     }
 
@@ -64,33 +84,22 @@ impl<'a> Target<'a> {
     pub fn check(&self, device: &Device) -> Result<RawBuffer> {
         let (d, sum) = (&self.d, self.sum);
         let written = d.checked("D")?;
-        device.check_type(d.element())?;
+        self.check_numbers(device, "D")?;
         require!(
             d.is_empty() || d.has_distinct_places(),
             "the rows, columns or matrices of D overlap"
         );
-        for (name, factor) in
-            [("alpha", self.alpha), ("beta", self.addend.map_or(0.0, |own| own.0))]
-        {
-            let suits = sum.is_float() || f64::from(factor as i32) == factor;
-            require!(suits, "{name} of an integer product is an i32, not {factor}");
-        }
         let c = self.addend.map(|(_, c)| c);
         for (name, input) in [("C", c), ("the epilogue's operand", self.operand())] {
             let Some(input) = input else { continue };
             let ([m, n], [rows, columns]) = (d.sides, input.sides);
             require!(input.sides == d.sides, "D is {m}×{n}, but {name} is {rows}×{columns}");
-            require!(input.element().is_number(), "{name} cannot hold {}", input.element());
             if input.coincides(d) {
                 input.checked(name)?;
             } else {
                 self.check_input(name, &input, &written)?;
             }
         }
-        let (ours, theirs) = (d.element(), c.unwrap_or(*d).element());
-        require!(ours == theirs, "D holds {ours}, but C holds {theirs}");
-        let value = self.epilogue.map_or(sum, |epilogue| epilogue.value);
-        require!(value == sum, "the sums are {sum}, but the epilogue works on {value}");
         for ((scales, side), name) in self.scales.iter().zip(d.sides).zip(["A", "B"]) {
             let Some(scales) = scales else { continue };
             require!(sum == ElementType::F32, "only products that sum in f32 take scales");
@@ -99,6 +108,23 @@ impl<'a> Target<'a> {
             require!(!scales.overlaps(&written), "D overlaps the scales of {name}");
         }
         Ok(written)
+    }
+
+    /// Checks the types, alpha and beta. Messages call D by that `name`.
+    pub fn check_numbers(&self, device: &Device, name: &str) -> Result {
+        let ((beta, c), sum) = (self.addend.unwrap_or((0.0, self.d)), self.sum);
+        let (ours, theirs) = (self.d.element(), c.element());
+        device.check_type(ours)?;
+        for (name, factor) in [("alpha", self.alpha), ("beta", beta)] {
+            let suits = sum.is_float() || f64::from(factor as i32) == factor;
+            require!(suits, "{name} of an integer product is an i32, not {factor}");
+        }
+        require!(ours == theirs, "{name} holds {ours}, but C holds {theirs}");
+        let operand = self.operand().unwrap_or(self.d).element();
+        require!(operand.is_number(), "the epilogue's operand cannot hold {operand}");
+        let value = self.epilogue.map_or(sum, |epilogue| epilogue.value);
+        require!(value == sum, "the sums are {sum}, but the epilogue works on {value}");
+        Ok(())
     }
 
     pub fn check_input(&self, name: &str, input: &Matrix, written: &RawBuffer) -> Result {
@@ -120,10 +146,15 @@ impl<'a> Target<'a> {
 impl<'a> Argument<'a, &'static mut OutputExpand> for &Target<'a> {
     fn push(self, arguments: &mut Arguments<'a>) {
         let (beta, c) = self.addend.unwrap_or((0.0, self.d));
-        for view in [self.d, c, self.operand().unwrap_or(self.d)] {
+        for (number, view) in [self.d, c, self.operand().unwrap_or(self.d)].iter().enumerate() {
             arguments.buffer(view.items);
             let strides = [view.strides[0], view.strides[1], view.batch_stride];
             strides.into_iter().for_each(|stride| arguments.scalar(stride as u64));
+            if let Some(Folds { height, width, span, strides }) = self.folds {
+                [span, height].into_iter().for_each(|len| DividesBy(len as u32).push_to(arguments));
+                let [image, y] = strides[number];
+                [width, image, y].into_iter().for_each(|word| arguments.scalar(word as u64));
+            }
         }
         self.scales.iter().for_each(|scales| arguments.buffer(scales.unwrap_or(self.d.items)));
         let [rows, columns] = self.d.sides.map(|side| side as u64);

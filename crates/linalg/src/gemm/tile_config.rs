@@ -243,8 +243,7 @@ impl<const CORES: bool, const FED: bool> Config for TileConfig<CORES, FED> {
         holds(is_whole, format!("depth is a multiple of {step}, up to 512"))?;
         let counts = own.splits >= 1 && (1..=16).contains(&own.blocks_per_multiprocessor);
         holds(counts, "splits is at least 1, and blocks_per_multiprocessor from 1 to 16".into())?;
-        let is_a_box =
-            |staging: &Staging| staging.pitch().max(staging.room() / staging.pitch()) <= 256;
+        let is_a_box = |staging: &Staging| staging.pitch.max(staging.room() / staging.pitch) <= 256;
         let has_boxes = own.stagings(shape, Self::kind(device)).iter().all(is_a_box);
         holds(has_boxes || !FED, "the copy engine's boxes have 256 items each way at most".into())?;
         let (bytes, limit) =

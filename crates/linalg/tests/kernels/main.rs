@@ -1,4 +1,5 @@
-//! Matrix products against plain loops, on the default device.
+//! Matrix products and convolutions against plain loops, on the default device.
 
+mod convolutions;
 mod products;
 mod refusals;

@@ -95,13 +95,70 @@ pub fn load_box(
 ) {
     let (x, y, z) =
         (by_value::<u32>(start.item), by_value::<u32>(start.line), by_value::<u32>(start.layer));
-    let (multicast, mask) =
-        comptime!(if options.0 { (".multicast::cluster", ", m") } else { ("", "") });
+    let (multicast, mask) = comptime!(multicasting(options.0));
     let (hint, hinted) = comptime!(if options.1 { (".L2::cache_hint", ", h") } else { ("", "") });
     gpu_asm!(
         "{{ .reg .b16 m; .reg .b64 h; cvt.u16.u32 m, {}; createpolicy.fractional.L2::evict_first.b64 h; cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes{multicast}{hint} [{}], [{}, {{{}, {}, {}}}], [{}]{mask}{hinted}; }}",
         in(_) by_value::<u32>(blocks), in(_) by_value::<u32>(target), in(_) map.address,
         in(_) x, in(_) y, in(_) z, in(_) by_value::<u32>(barrier)
+    );
+}
+
+/// What a copy's name and operands gain if it goes to the blocks in the register `m`.
+fn multicasting(is_wanted: bool) -> (&'static str, &'static str) {
+    if is_wanted { (".multicast::cluster", ", m") } else { ("", "") }
+}
+
+/// Where a box starts in images or filters.
+#[derive(CubeType)]
+pub struct PixelStart {
+    pub channel: u32,
+    /// These two wrap around below 0.
+    pub x: u32,
+    pub y: u32,
+    pub image: u32,
+}
+
+/// [`load_box`] for an array of channels, width, height, images and one more dimension, the `layer`.
+#[cube]
+pub fn load_box_5d(
+    map: &BoxMap,
+    start: &PixelStart,
+    layer: u32,
+    target: u32,
+    barrier: u32,
+    blocks: u32,
+    #[comptime] multicasts: bool,
+) {
+    let (multicast, mask) = comptime!(multicasting(multicasts));
+    gpu_asm!(
+        "{{ .reg .b16 m; cvt.u16.u32 m, {}; cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes{multicast} [{}], [{}, {{{}, {}, {}, {}, {}}}], [{}]{mask}; }}",
+        in(_) by_value::<u32>(blocks), in(_) by_value::<u32>(target), in(_) map.address,
+        in(_) by_value::<u32>(start.channel), in(_) by_value::<u32>(start.x), in(_) by_value::<u32>(start.y),
+        in(_) by_value::<u32>(start.image), in(_) by_value::<u32>(layer), in(_) by_value::<u32>(barrier)
+    );
+}
+
+/// [`load_box`] for a map of [pixels](crate::launch::Boxes::encode_pixels), from a place of its walks
+/// on. Each pixel is taken from up to 255 to the right of its place and below it, as `shift` says.
+#[cube]
+pub fn load_pixels(
+    map: &BoxMap,
+    start: &PixelStart,
+    shift: (u32, u32),
+    target: u32,
+    barrier: u32,
+    blocks: u32,
+    #[comptime] multicasts: bool,
+) {
+    let (multicast, mask) = comptime!(multicasting(multicasts));
+    let (right, down) = shift;
+    gpu_asm!(
+        "{{ .reg .b16 m, s, t; cvt.u16.u32 m, {}; cvt.u16.u32 s, {}; cvt.u16.u32 t, {}; cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes{multicast} [{}], [{}, {{{}, {}, {}, {}}}], [{}], {{s, t}}{mask}; }}",
+        in(_) by_value::<u32>(blocks), in(_) by_value::<u32>(right), in(_) by_value::<u32>(down),
+        in(_) by_value::<u32>(target), in(_) map.address,
+        in(_) by_value::<u32>(start.channel), in(_) by_value::<u32>(start.x), in(_) by_value::<u32>(start.y),
+        in(_) by_value::<u32>(start.image), in(_) by_value::<u32>(barrier)
     );
 }
 

@@ -158,6 +158,14 @@ impl<T: CubePrimitive> Parameter for NativeExpand<Box<[T]>> {
     }
 }
 
+/// It takes one `bool` of the specialisation's [`shapes`](super::Specialization::shapes): whether it is
+/// there. If not, the host pushes nothing for it.
+impl<T: CubeType<ExpandType: Parameter> + 'static> Parameter for ComptimeOptionExpand<T> {
+    fn declare(signature: &mut Signature) -> Self {
+        if signature.next_shape() { Self::Some(Parameter::declare(signature)) } else { Self::None }
+    }
+}
+
 /// Makes the expanded form of a `CubeType` struct a [`Parameter`]. Its [`Argument`] pushes the
 /// fields in the order given here.
 #[macro_export]

@@ -32,7 +32,7 @@ mod tensor_map;
 pub use arguments::{Argument, ArgumentList, Arguments, Parameter, Signature};
 pub use definition::Kernel;
 pub(crate) use definition::{Definition, KernelKey, KernelMap, OVERLAPPED_LAUNCHES_FROM};
-pub use tensor_map::{BoxMap, BoxMapExpand, Boxes, Dimension, EncodedMap};
+pub use tensor_map::{BoxMap, BoxMapExpand, Boxes, Dimension, EncodedMap, PixelWalk};
 
 use crate::{Device, Error, Result};
 use cubecl::prelude::Scope;

@@ -8,7 +8,11 @@ use cubecl::ir::attributes::{ATTR_TENSOR_MAP_BINDING, FuncInterface};
 use cubecl::ir::types::cuda::TensorMapType;
 use cubecl::prelude::*;
 use cubecl_cpp::cuda::ptx::TensorMapAddrOp;
-use cudarc::driver::sys::{self, CUtensorMapDataType::*, CUtensorMapSwizzle::*};
+use cudarc::driver::sys::{
+    self, CUtensorMapDataType::*, CUtensorMapFloatOOBfill::*, CUtensorMapInterleave::*,
+    CUtensorMapL2promotion::*, CUtensorMapSwizzle::*,
+};
+use std::ffi::c_void;
 
 /// One dimension of an array, and of the boxes.
 #[derive(Clone, Copy, Debug)]
@@ -47,54 +51,107 @@ impl EncodedMap {
     pub const UNUSED: Self = Self { raw: sys::CUtensorMap { opaque: [0; 16] } };
 }
 
+/// How the pixels of a box follow each other, in one direction of the images.
+#[derive(Clone, Copy, Debug)]
+pub struct PixelWalk {
+    /// How far the first place lies after the image's first pixel, and the last after its last.
+    pub margins: [i8; 2],
+    /// From one place to the next: 1 to 8 pixels.
+    pub step: u32,
+}
+
 impl<const RANK: usize> Boxes<'_, RANK> {
     /// Their map. On a device that only compiles, it describes nothing.
     pub fn encode(&self, device: &Device) -> Result<EncodedMap> {
+        let box_lens = self.dimensions.map(|dimension| dimension.box_len);
+        // SAFETY: each array has an entry for every dimension that the driver reads of it.
+        self.encoded(device, |map, pointer, lens, strides| unsafe {
+            driver!(cuTensorMapEncodeTiled(
+                map,
+                self.kind(),
+                RANK as u32,
+                pointer,
+                lens.as_ptr(),
+                strides.as_ptr(),
+                box_lens.as_ptr(),
+                [1; RANK].as_ptr(),
+                CU_TENSOR_MAP_INTERLEAVE_NONE,
+                self.swizzle(),
+                CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            ))
+        })
+    }
+
+    /// `encode` gets the array's address, its lengths, and its strides in bytes but the first.
+    fn encoded(
+        &self,
+        device: &Device,
+        encode: impl FnOnce(&mut sys::CUtensorMap, *mut c_void, &[u64], &[u64]) -> Result,
+    ) -> Result<EncodedMap> {
         let mut map = EncodedMap::UNUSED;
         let (Backend::Cuda(stream), Some(pointer)) = (device.backend(), self.items.cuda_pointer())
         else {
             return Ok(map);
         };
-        let element = self.items.element();
-        let kind = match element.size() {
-            _ if self.rounds_to_tf32 && element == ElementType::F32 => {
+        let size = self.items.element().size();
+        let lens = self.dimensions.map(|dimension| dimension.len as u64);
+        // The driver checks even the stride of a dimension that is never stepped along.
+        let stride = |own: Dimension| if own.len == 1 { 16 } else { own.stride * size };
+        let strides = self.dimensions.map(|dimension| stride(dimension) as u64);
+        let _entered = stream.context.enter()?;
+        encode(&mut map.raw, pointer as *mut _, &lens, &strides[1..]).map(|()| map)
+    }
+
+    fn kind(&self) -> sys::CUtensorMapDataType {
+        match self.items.element().size() {
+            _ if self.rounds_to_tf32 && self.items.element() == ElementType::F32 => {
                 CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
             }
             1 => CU_TENSOR_MAP_DATA_TYPE_UINT8,
             2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
             4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
             _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
-        };
-        let swizzle = match self.dimensions[0].box_len as usize * element.size() {
+        }
+    }
+
+    fn swizzle(&self) -> sys::CUtensorMapSwizzle {
+        match self.dimensions[0].box_len as usize * self.items.element().size() {
             _ if !self.is_swizzled => CU_TENSOR_MAP_SWIZZLE_NONE,
             32 => CU_TENSOR_MAP_SWIZZLE_32B,
             64 => CU_TENSOR_MAP_SWIZZLE_64B,
             _ => CU_TENSOR_MAP_SWIZZLE_128B,
-        };
-        let lens = self.dimensions.map(|dimension| dimension.len as u64);
-        // The driver checks even the stride of a dimension that is never stepped along.
-        let stride = |own: Dimension| if own.len == 1 { 16 } else { own.stride * element.size() };
-        let strides = self.dimensions.map(|dimension| stride(dimension) as u64);
-        let box_lens = self.dimensions.map(|dimension| dimension.box_len);
-        let _entered = stream.context.enter()?;
+        }
+    }
+}
+
+impl Boxes<'_, 4> {
+    /// The map for [`load_pixels`](crate::kernel::bulk::load_pixels), which CUDA calls im2col.
+    ///
+    /// The dimensions are channels, width, height and images. A box has as many pixels as the second
+    /// one says: those at the next places of the `walks`, across, then down, then in the next image.
+    pub fn encode_pixels(&self, device: &Device, walks: [PixelWalk; 2]) -> Result<EncodedMap> {
+        let [lower, upper] = [0, 1].map(|end| walks.map(|walk| i32::from(walk.margins[end])));
         // SAFETY: each array has an entry for every dimension that the driver reads of it.
-        unsafe {
-            driver!(cuTensorMapEncodeTiled(
-                &mut map.raw,
-                kind,
-                RANK as u32,
-                pointer as *mut _,
+        self.encoded(device, |map, pointer, lens, strides| unsafe {
+            driver!(cuTensorMapEncodeIm2col(
+                map,
+                self.kind(),
+                4,
+                pointer,
                 lens.as_ptr(),
-                strides[1..].as_ptr(),
-                box_lens.as_ptr(),
-                [1; RANK].as_ptr(),
-                sys::CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-                swizzle,
-                sys::CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                sys::CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+                strides.as_ptr(),
+                lower.as_ptr(),
+                upper.as_ptr(),
+                self.dimensions[0].box_len,
+                self.dimensions[1].box_len,
+                [1, walks[0].step, walks[1].step, 1].as_ptr(),
+                CU_TENSOR_MAP_INTERLEAVE_NONE,
+                self.swizzle(),
+                CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
             ))
-        }?;
-        Ok(map)
+        })
     }
 }
 

@@ -138,7 +138,7 @@ fn load_staged(fragment: &mut Matrix<Factor>, stage: &Stage, start: u32) {
     cmma::load(
         fragment,
         &stage.items[start as usize..stage.items.len()],
-        comptime!(stage.staging.pitch()),
+        comptime!(stage.staging.pitch),
     );
 }
 
@@ -176,8 +176,7 @@ fn direct(
     let (form, rows, depth) =
         comptime!((spec.product.forms[factor], spec.block[factor], spec.block[2]));
     let (lanes, is_k_major) = (lanes(), comptime!(form.is_k_major));
-    let mut stage =
-        Stage::new(comptime!(Staging { rows, depth, is_k_major, padding: 0 }), spec.warps);
+    let mut stage = Stage::new(comptime!(Staging::padded(rows, depth, is_k_major, 0)), spec.warps);
     let start = stage.start(warp_index());
     let mut fragments = Sequence::<Matrix<Factor>>::new();
     #[unroll]

@@ -148,8 +148,15 @@ fn staged(
             let loaded = load_fragment(address, comptime!(!form.is_k_major));
             #[unroll]
             for word in 0..4usize {
+                let later = comptime!(quarter_of(word as u32, factor).1);
+                let first = comptime!(k + later * 4 * per_word);
                 let mut one = Sequence::<u32>::new();
-                one.push(loaded.extract(word));
+                if comptime!(first + 4 * per_word <= stage.staging.filled) {
+                    one.push(loaded.extract(word));
+                } else {
+                    let is_filled = first + lane() % 4 * per_word < comptime!(stage.staging.filled);
+                    one.push(select(is_filled, loaded.extract(word), 0u32));
+                }
                 words.push(one);
             }
         } else {

@@ -4,8 +4,8 @@ mod fragments;
 mod mma;
 mod scalars;
 
-pub(super) use fragments::Fragments;
-pub(super) use mma::{Mma, warp_rows};
+pub(crate) use fragments::Fragments;
+pub(crate) use mma::{Mma, warp_rows};
 pub(super) use scalars::{SQUARE, Scalars, Square};
 
 use super::job::{Job, Product};
@@ -18,7 +18,7 @@ use warpsmith_runtime::ElementType;
 
 /// Which engine a kernel has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Scalars,
     Mma,
     Fragments,
@@ -26,7 +26,7 @@ pub(super) enum Kind {
 
 /// What an engine is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Spec {
+pub(crate) struct Spec {
     pub product: Product,
     /// A block's rows and columns, and the ks of one multiplication.
     pub block: [u32; 3],
@@ -84,12 +84,12 @@ impl Kind {
             Self::Mma if size == 8 || (size == 4 && !is_k_major) => (is_k_major, 32 / size),
             _ => (is_k_major, 16 / size),
         };
-        Staging { rows, depth, is_k_major, padding }
+        Staging::padded(rows, depth, is_k_major, padding)
     }
 }
 
 #[cube]
-pub(super) trait Engine: CubeType + Sized + 'static {
+pub(crate) trait Engine: CubeType + Sized + 'static {
     /// With sums of zero.
     fn new(#[comptime] spec: Spec) -> Self;
 
@@ -107,7 +107,7 @@ pub(super) trait DirectEngine: Engine {
     fn multiply_directly(this: &mut Self, a: &Operand, b: &Operand, unit: &Unit, k: u32);
 }
 
-pub(super) fn check_blocks(blocks: [u32; 2]) -> Result<(), String> {
+pub(crate) fn check_blocks(blocks: [u32; 2]) -> Result<(), String> {
     let is_legal =
         blocks.iter().all(|count| (1..=8).contains(count)) && blocks[0] * blocks[1] <= 32;
     is_legal.then_some(()).ok_or("a warp has 1 to 8 blocks each way, and 32 at most".into())

@@ -4,8 +4,8 @@
 //! the block holds them together, so while one waits for shared memory another multiplies. A box is
 //! as wide as a padded line, and what it puts into the padding is never read.
 
+use super::maps::{self, Batches};
 use super::ring::{Ring, RingShape};
-use super::{Batches, map_of};
 use crate::gemm::cooperative::Spec;
 use crate::gemm::engines::{Engine, Kind, Mma, Scalars};
 use crate::gemm::estimate::Shape;
@@ -49,12 +49,7 @@ pub(super) fn launch(job: &Job) -> Result {
         let spec = Spec::new(job, kind, block, tiling);
         let [a, b] = [0, 1].map(|factor| {
             let staging = spec.staging(factor);
-            map_of(
-                job,
-                &job.factors[factor],
-                [staging.pitch(), staging.room() / staging.pitch()],
-                false,
-            )
+            maps::of_factor(job, factor, [staging.pitch, staging.room() / staging.pitch], false)
         });
         let (maps, device, blocks) = ([a?, b?], job.device, units.count as usize);
         let arguments = (&maps[0], &maps[1], job, &job.target, units);

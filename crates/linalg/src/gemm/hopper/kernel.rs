@@ -1,13 +1,18 @@
 //! Hopper's kernel, and its producer.
 
 use super::consumer::Consumer;
+use super::maps::Batches;
 use super::ring::Ring;
-use super::{Batches, GROUP_THREADS, LINE_BYTES, SLAB, Spec};
-use crate::gemm::operand::Corner;
+use super::{GROUP_THREADS, LINE_BYTES, SLAB, Spec};
+use crate::gemm::operand::{Corner, Form};
 use crate::gemm::output::Output;
 use crate::gemm::schedule::Schedule;
+use crate::gemm::window::Window;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::bulk::{BoxStart, is_elected, load_box, prefetch_map, sync_cluster};
+use warpsmith_runtime::kernel::bulk::{
+    BoxStart, PixelStart, is_elected, load_box, load_box_5d, load_pixels, prefetch_map,
+    sync_cluster,
+};
 use warpsmith_runtime::kernel::instructions::shuffle;
 use warpsmith_runtime::kernel::memory::shared_address;
 use warpsmith_runtime::kernel::tensor_cores::{declare_sums, resize_registers};
@@ -116,19 +121,65 @@ fn load_tile(
     };
     #[unroll]
     for part in 0..comptime!(if is_k_major { 1 } else { config.tile()[factor] / SLAB }) {
-        let at = BoxStart {
-            item: if is_k_major { corner.k } else { corner.row + comptime!(part * SLAB) },
-            line: first_line + if is_k_major { corner.row } else { corner.k },
-            layer: batches.layer(corner.batch, factor),
-        };
         let target = address + (first_line + comptime!(part * SLAB)) * LINE_BYTES;
-        load_box(
-            map,
-            &at,
-            target,
-            barrier,
-            blocks,
-            comptime!((config.sharers(factor) > 1, spec.product.forms[factor].is_streamed)),
-        );
+        let start = if is_k_major {
+            corner.moved(first_line, 0u32)
+        } else {
+            corner.moved(comptime!(part * SLAB), first_line)
+        };
+        let (form, multicasts) =
+            comptime!((spec.product.forms[factor], config.sharers(factor) > 1));
+        let window =
+            if comptime!(factor == 0) { &batches.window_of_a } else { &batches.window_of_b };
+        #[comptime]
+        match window {
+            ComptimeOption::Some(window) => {
+                load_patches(map, window, &start, target, barrier, blocks, form, multicasts);
+            }
+            ComptimeOption::None => {
+                let at = BoxStart {
+                    item: if is_k_major { start.k } else { start.row },
+                    line: if is_k_major { start.row } else { start.k },
+                    layer: batches.layer(corner.batch, factor),
+                };
+                load_box(
+                    map,
+                    &at,
+                    target,
+                    barrier,
+                    blocks,
+                    comptime!((multicasts, form.is_streamed)),
+                );
+            }
+        }
+    }
+}
+
+/// [`load_box`] for patches. No box spans two taps.
+#[cube]
+fn load_patches(
+    map: &BoxMap,
+    window: &Window,
+    start: &Corner,
+    target: u32,
+    barrier: u32,
+    blocks: u32,
+    #[comptime] form: Form,
+    #[comptime] multicasts: bool,
+) {
+    let patching = comptime!(form.patching.unwrap());
+    // Rows past the last would name taps that the map does not have.
+    let last_slab = (window.tapped - 1) & comptime!(!(SLAB - 1));
+    let has_tapped_rows = comptime!(!form.is_k_major && !patching.is_filter);
+    let row = if has_tapped_rows { u32::min(start.row, last_slab) } else { start.row };
+    let spot = window.spot(row, start.k, form);
+    if patching.is_filter {
+        let at =
+            PixelStart { channel: spot.channel, x: spot.right, y: spot.down, image: spot.image };
+        load_box_5d(map, &at, start.batch, target, barrier, blocks, multicasts);
+    } else {
+        let channel = start.batch * window.channels + spot.channel;
+        let at = PixelStart { channel, x: spot.x, y: spot.y, image: spot.image };
+        load_pixels(map, &at, (spot.right, spot.down), target, barrier, blocks, multicasts);
     }
 }

@@ -8,32 +8,47 @@ mod by_warps;
 mod config;
 mod consumer;
 mod kernel;
+mod maps;
 mod ring;
 
 use super::estimate::Shape;
+use super::factor::Factor;
 use super::job::{Job, Product};
-use super::operand::Item;
 use super::schedule::Units;
 use super::{Class, pack, split};
-use crate::Matrix;
 use config::HopperConfig;
 use cubecl::prelude::*;
 use ring::RingShape;
+use std::any::Any;
 use warpsmith_runtime::kernel::tensor_cores::GroupProduct;
-use warpsmith_runtime::launch::{
-    Argument, Arguments, Boxes, Dimension, EncodedMap, Specialization,
-};
-use warpsmith_runtime::{ElementType, Error, Result, parameter_struct};
+use warpsmith_runtime::launch::{EncodedMap, Specialization};
+use warpsmith_runtime::{Device, ElementType, Error, Result};
 
 /// The bytes of a line in a stage, which is what the swizzle spans.
-const LINE_BYTES: u32 = 128;
+pub(crate) const LINE_BYTES: u32 = 128;
 /// The rows of one warpgroup product, and of one warp's share of it.
 const SLAB: u32 = 64;
 const WARP_ROWS: u32 = 16;
 const GROUP_THREADS: u32 = 128;
 
-pub(super) fn is_there(job: &Job) -> bool {
-    job.device.capabilities().ptx == Some(90)
+pub(crate) fn is_there(device: &Device) -> bool {
+    device.capabilities().ptx == Some(90)
+}
+
+/// Why the job is not for this class, if it is not.
+pub(super) fn takes(job: &Job) -> Result<(), &'static str> {
+    if !is_there(job.device) {
+        return Err("the device is no Hopper GPU");
+    }
+    if job.has_patches() && !has_group_products(job) {
+        return Err("Hopper's class convolves no true f32 and no f64");
+    }
+    check_factors(&job.factors)
+}
+
+/// Why the copy engine cannot load them, if it cannot. Matrices can always be copied for it.
+pub(crate) fn check_factors(factors: &[Factor; 2]) -> Result<(), &'static str> {
+    factors.iter().filter_map(Factor::patches).try_for_each(maps::check_patches)
 }
 
 /// Whether the job's types are those of warpgroup products, and not left to [`by_warps`].
@@ -44,21 +59,19 @@ pub(super) fn has_group_products(job: &Job) -> bool {
 /// Whether the factors must be k-major, or must not. Only 16-bit ones can be transposed on their way
 /// to a warpgroup product, and plain multiply-adds read many rows of one k.
 pub(super) fn k_major_or_not(job: &Job) -> Option<bool> {
-    let is_free = !is_there(job) || [2, 8].contains(&job.factors[0].element().size());
+    let is_free = !is_there(job.device) || [2, 8].contains(&job.factors[0].element().size());
     (!is_free).then(|| job.may_use_cores())
 }
 
 pub(super) fn launch(job: &Job) -> Result {
-    if !is_there(job) {
-        return Err(Error::Unsupported("the device is no Hopper GPU".into()));
-    }
+    takes(job).map_err(|why| Error::Unsupported(why.into()))?;
     if !has_group_products(job) {
         return pack::with_aligned(job, k_major_or_not(job), by_warps::launch);
     }
     // A product has 64 rows, and as few as 8 columns.
     let [m, n] = job.sides();
     let is_better_turned = m < n && (m <= SLAB as usize / 2 || job.class == Class::Skinny);
-    let job = if is_better_turned { job.transposed() } else { *job };
+    let job = if is_better_turned && !job.target.is_folded() { job.transposed() } else { *job };
     pack::with_aligned(&job, k_major_or_not(&job), launch_aligned)
 }
 
@@ -69,10 +82,10 @@ fn launch_aligned(job: &Job) -> Result {
     split::in_parts(job, units.splits, |job| {
         let spec = Spec::new(job, config);
         let [a, b] =
-            [0, 1].map(|factor| map_of(job, &job.factors[factor], spec.factor_box(factor), true));
+            [0, 1].map(|factor| maps::of_factor(job, factor, spec.factor_box(factor), true));
         let d = match spec.store_bytes {
             0 => EncodedMap::UNUSED,
-            bytes => map_of(job, &job.target.d, [bytes / spec.result_size(), WARP_ROWS], true)?,
+            bytes => maps::of_results(job, [bytes / spec.result_size(), WARP_ROWS])?,
         };
         // No more clusters than make all of them take equally many tiles.
         let most = (job.device.capabilities().multiprocessors / config.blocks_per_cluster()).max(1);
@@ -85,52 +98,6 @@ fn launch_aligned(job: &Job) -> Result {
             job.device.launch(kernel::multiply_in_groups::expand, blocks as usize, arguments, spec)
         }
     })
-}
-
-/// Of boxes with so many items of so many lines.
-fn map_of(
-    job: &Job,
-    matrix: &Matrix,
-    [items, lines]: [u32; 2],
-    is_swizzled: bool,
-) -> Result<EncodedMap> {
-    let (count, len, stride) = matrix.lines();
-    let matrices = if matrix.batch_stride == 0 { 1 } else { matrix.count };
-    let dimensions = [
-        Dimension { len, stride: 1, box_len: items },
-        Dimension { len: count, stride, box_len: lines },
-        Dimension { len: matrices, stride: matrix.batch_stride, box_len: 1 },
-    ];
-    let rounds_to_tf32 = job.allows_tf32 && !std::ptr::eq(matrix, &job.target.d);
-    Boxes { items: matrix.items, dimensions, is_swizzled, rounds_to_tf32 }.encode(job.device)
-}
-
-/// The kernel parameter for a [`Job`] whose factors are read through maps.
-#[derive(CubeType)]
-struct Batches {
-    /// Passed only to keep them alive.
-    _a: Box<[Item]>,
-    _b: Box<[Item]>,
-    /// A bit for each factor that is a batch.
-    are_batches: u32,
-}
-
-parameter_struct!(BatchesExpand { _a, _b, are_batches });
-
-impl<'a> Argument<'a, &'static BatchesExpand> for &Job<'a> {
-    fn push(self, arguments: &mut Arguments<'a>) {
-        self.factors.iter().for_each(|factor| arguments.buffer(factor.items));
-        let [a, b] = self.factors.map(|factor| u64::from(factor.batch_stride != 0));
-        arguments.scalar(a | b << 1);
-    }
-}
-
-#[cube]
-impl Batches {
-    /// The layer of a factor's map that a product of the batch takes.
-    fn layer(&self, batch: u32, #[comptime] factor: usize) -> u32 {
-        batch * (self.are_batches >> comptime!(factor as u32) & 1)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -148,7 +115,11 @@ impl Spec {
         let bytes = LINE_BYTES.min(1 << row_bytes.trailing_zeros());
         let has_whole_units =
             d.is_aligned_to(16) && (d.sides[1] * d.element().size()).is_multiple_of(16);
-        let has_boxes = config.store_kib != 0 && bytes >= 32 && d.is_row_major() && has_whole_units;
+        let has_boxes = config.store_kib != 0
+            && bytes >= 32
+            && d.is_row_major()
+            && has_whole_units
+            && !job.target.is_folded();
         let config = HopperConfig { splits: 1, ..config };
         Self { product: job.product(), config, store_bytes: if has_boxes { bytes } else { 0 } }
     }
@@ -207,5 +178,9 @@ impl Specialization for Spec {
 
     fn bind_types(&self, scope: &Scope) {
         self.product.bind_types(scope);
+    }
+
+    fn shapes(&self) -> Vec<Box<dyn Any>> {
+        self.product.shapes()
     }
 }

@@ -1,0 +1,115 @@
+//! The shape of a depthwise convolution, and the tunable choices of its kernels.
+
+use crate::gemm::patches::Patches;
+use serde::{Deserialize, Serialize};
+use warpsmith_runtime::tuning::{Config, Problem};
+use warpsmith_runtime::{Capabilities, ElementType};
+
+/// Up to so many weights of a channel stay in registers. Larger filters are taken row by row.
+const MOST_HELD_TAPS: u32 = 49;
+const LONGEST_TILE_SIDE: u32 = 8;
+
+/// What the kernels are compiled for, whatever their config. Each pair is down, then across.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    pub element: ElementType,
+    pub taps: [u32; 2],
+    pub strides: [u32; 2],
+    pub dilations: [u32; 2],
+    /// A thread's neighbouring channels.
+    pub channels: u32,
+    /// Whether neighbouring lanes take neighbouring channels, or else neighbouring tiles.
+    pub lanes_take_channels: bool,
+}
+
+impl Shape {
+    /// For images, and the other tensor that is read.
+    pub fn of(inputs @ [images, _]: [&Patches; 2], lanes_take_channels: bool) -> Self {
+        let element = images.tensor.element();
+        let per_word = (4 / element.size()).max(1);
+        let has_words = inputs.iter().all(|own| own.is_aligned_to(per_word))
+            && images.channels().is_multiple_of(per_word);
+        Self {
+            element,
+            taps: images.walks.map(|walk| walk.taps as u32),
+            strides: images.walks.map(|walk| walk.stride as u32),
+            dilations: images.walks.map(|walk| walk.step as u32),
+            channels: if has_words && lanes_take_channels { per_word as u32 } else { 1 },
+            lanes_take_channels,
+        }
+    }
+
+    /// The rows of taps that are taken together, and the pieces that those are of the filter.
+    pub fn piece_rows(self) -> u32 {
+        let holds_all = self.taps[0] <= MOST_HELD_TAPS / self.taps[1];
+        if holds_all { self.taps[0] } else { 1 }
+    }
+
+    pub fn pieces(self) -> u32 {
+        self.taps[0] / self.piece_rows()
+    }
+
+    /// Its size class has six bits for each of the taps and two for each of the strides, as far as those
+    /// reach; the layout; and every second octave of the items.
+    pub fn problem(self, images: &Patches) -> Problem {
+        let ([r, s], [down, across]) =
+            (self.taps.map(|own| own.min(63)), self.strides.map(|own| own.min(3)));
+        let (by_channels, items) =
+            (u32::from(self.lanes_take_channels), images.places() * images.channels());
+        let [height, width] = images.walks.map(|walk| walk.places as u32);
+        Problem {
+            element: self.element,
+            second: None,
+            size_class: ((((r << 6 | s) << 2 | down) << 2 | across) << 1 | by_channels) << 5
+                | (items.ilog2() / 2),
+            shape: [height, width, by_channels, 0, 0, 0, 0, 0],
+        }
+    }
+}
+
+/// For the weight gradient, or else for the other two passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct DepthwiseConfig<const SUMS_WEIGHTS: bool> {
+    /// Of a thread's tile.
+    pub rows: u32,
+    pub columns: u32,
+    pub warps: u32,
+}
+
+impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
+    const KERNEL: &'static str =
+        ["conv_depthwise", "conv_depthwise_weights"][SUMS_WEIGHTS as usize];
+
+    fn generic(device: &Capabilities, problem: &Problem) -> Self {
+        let [height, width, by_channels, ..] = problem.shape;
+        let most = if by_channels == 1 { [4, 4] } else { [8, 1] };
+        // Devices with narrow warps have few registers.
+        let most = most.map(|side: u32| if device.lanes < 32 { side.min(2) } else { side });
+        let side = |len: u32, most: u32| match SUMS_WEIGHTS {
+            true => (1..=most).rfind(|&side| len.is_multiple_of(side)).unwrap_or(1),
+            false => len.div_ceil(len.div_ceil(most)),
+        };
+        Self { rows: side(height, most[0]), columns: side(width, most[1]), warps: 4 }
+    }
+
+    fn candidates(_: &Capabilities, problem: &Problem) -> Vec<Self> {
+        let columns: &[u32] = if problem.shape[2] == 1 { &[2, 4, 7, 8] } else { &[1, 2] };
+        let tiles = columns.iter().flat_map(|&columns| [1, 2, 4, 7, 8].map(|rows| (rows, columns)));
+        let tiles = tiles.filter(|(rows, columns)| (4..=32).contains(&(rows * columns)));
+        tiles
+            .flat_map(|(rows, columns)| [2, 4].map(|warps| Self { rows, columns, warps }))
+            .collect()
+    }
+
+    fn check(&self, _: &Capabilities, problem: &Problem) -> Result<(), String> {
+        let ([height, width, ..], Self { rows, columns, warps }) = (problem.shape, *self);
+        if ![rows, columns, warps].iter().all(|count| (1..=LONGEST_TILE_SIDE).contains(count)) {
+            return Err(format!("each count is from 1 to {LONGEST_TILE_SIDE}"));
+        }
+        // A place past the last would add 0 times a pixel, which may be infinite.
+        let is_whole = height.is_multiple_of(rows) && width.is_multiple_of(columns);
+        (is_whole || !SUMS_WEIGHTS)
+            .then_some(())
+            .ok_or(format!("the tiles must divide {height}×{width} places"))
+    }
+}

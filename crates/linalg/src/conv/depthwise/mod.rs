@@ -1,0 +1,119 @@
+//! Direct kernels for depthwise filters, of which each channel has its own.
+//!
+//! A thread takes a small tile of places, for a word of channels. It loads each pixel that the tile meets
+//! once, and uses it for every tap that leads there. Neighbouring lanes take neighbouring items: channels
+//! if those come last, and else places.
+
+mod config;
+mod kernel;
+
+use super::results::Results;
+use crate::gemm::patches::Patches;
+use crate::gemm::split;
+use crate::matrix::LONGEST_SIDE;
+use config::{DepthwiseConfig, Shape};
+use kernel::{CrewExpand, Spec, convolve_depthwise, sum_weight_gradients};
+use warpsmith_runtime::kernel::DividesBy;
+use warpsmith_runtime::launch::{Argument, Arguments};
+use warpsmith_runtime::{Device, Error, Result};
+
+/// A row of taps is unrolled.
+pub(super) const MOST_TAPS_ACROSS: usize = 32;
+/// The threads for each multiprocessor that share a weight gradient. Each leaves sums of its own.
+const SUMMING_THREADS: usize = 384;
+
+/// The `filter` has the channels of the `images`.
+pub(super) fn correlate(
+    device: &Device,
+    images: &Patches,
+    filter: &Patches,
+    results: Results,
+) -> Result {
+    let shape = Shape::of([images, filter], results.has_channels_last());
+    let DepthwiseConfig::<false> { rows, columns, warps } = device.config(shape.problem(images))?;
+    let grid = Grid::new(images, shape, [rows, columns]);
+    let target = results.target(grid.tiles[1] * columns as usize, 1)?;
+    let threads = warps * device.capabilities().lanes;
+    let spec =
+        Spec { shape, tile: [rows, columns], threads, finish: target.finish(), is_flipped: false };
+    let arguments = (images.tensor.items, images, filter.tensor.items, filter, &target, grid);
+    // SAFETY: the windows and the output keep within their checked tensors.
+    unsafe { device.launch(convolve_depthwise::expand, grid.blocks(threads)?, arguments, spec) }
+}
+
+/// The `results` are one filter with the channels of x and dy.
+pub(super) fn weight_gradient(
+    device: &Device,
+    [x, dy]: [&Patches; 2],
+    is_flipped: bool,
+    results: Results,
+) -> Result {
+    let shape = Shape::of([x, dy], x.tensor.strides[3] == 1);
+    let DepthwiseConfig::<true> { rows, columns, warps } = device.config(shape.problem(x))?;
+    let (grid, pieces) = (Grid::new(x, shape, [rows, columns]), shape.pieces() as usize);
+    let room = device.capabilities().multiprocessors as usize * SUMMING_THREADS;
+    let turns = grid.all_tiles.div_ceil((room / (grid.words * pieces)).max(1));
+    let grid = Grid { parts: grid.all_tiles.div_ceil(turns), pieces, ..grid };
+    let threads = warps * device.capabilities().lanes;
+    split::through_layers(
+        device,
+        &results.target(results.sides()[2], 1)?,
+        grid.parts as u32,
+        |layers| {
+            let spec =
+                Spec { shape, tile: [rows, columns], threads, finish: layers.finish(), is_flipped };
+            let arguments = (x.tensor.items, x, dy.tensor.items, dy, layers, grid);
+            // SAFETY: the windows and the output keep within their checked tensors.
+            unsafe {
+                device.launch(sum_weight_gradients::expand, grid.blocks(threads)?, arguments, spec)
+            }
+        },
+    )
+}
+
+/// The argument for a [`kernel::Crew`]: a thread for each word of channels, part and piece.
+#[derive(Clone, Copy)]
+struct Grid {
+    /// Down and across an image, and in all images.
+    tiles: [usize; 2],
+    all_tiles: usize,
+    words: usize,
+    /// Of the tiles, and of the filter.
+    parts: usize,
+    pieces: usize,
+}
+
+impl Grid {
+    /// With a part for each tile.
+    fn new(images: &Patches, shape: Shape, tile: [u32; 2]) -> Self {
+        let tiles = [0, 1].map(|side| images.walks[side].places.div_ceil(tile[side] as usize));
+        let all_tiles = images.tensor.sides[0] * tiles[0] * tiles[1];
+        let words = images.channels() / shape.channels as usize;
+        Self { tiles, all_tiles, words, parts: all_tiles, pieces: 1 }
+    }
+
+    fn threads(self) -> usize {
+        self.words * self.parts * self.pieces
+    }
+
+    fn blocks(self, threads_per_block: u32) -> Result<usize> {
+        if self.threads() > LONGEST_SIDE {
+            return Err(Error::Unsupported(format!(
+                "{} depthwise tiles are too many",
+                self.threads()
+            )));
+        }
+        Ok(self.threads().div_ceil(threads_per_block as usize))
+    }
+}
+
+impl Argument<'_, &'static CrewExpand> for Grid {
+    fn push(self, arguments: &mut Arguments) {
+        for divisor in [self.tiles[0], self.tiles[1], self.words, self.parts] {
+            DividesBy(divisor as u32).push_to(arguments);
+        }
+        [self.all_tiles, self.threads()]
+            .into_iter()
+            .for_each(|count| arguments.scalar(count as u64));
+    }
+}
