@@ -27,6 +27,10 @@ pub fn show(peers: &Peers) -> Result<Exit> {
         Ok(cublas) => say(format!("peer cuBLASLt: version {}", cublas.version())),
         Err(why) => say(format!("peer cuBLASLt: not available: {why}")),
     }
+    match peers.cudnn() {
+        Ok(cudnn) => say(format!("peer cuDNN: version {}", cudnn.version())),
+        Err(why) => say(format!("peer cuDNN: not available: {why}")),
+    }
     if let Some(folder) = warpsmith::cache_directory() {
         say(format!("cache: {}", folder.display()));
     }

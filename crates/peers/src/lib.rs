@@ -7,6 +7,7 @@ mod builder;
 mod contest;
 pub mod cub;
 pub mod cublas;
+pub mod cudnn;
 mod library;
 mod toolkit;
 

@@ -52,6 +52,11 @@ pub(crate) fn checked(function: &str, status: c_int) -> Result {
     (status == 0).then_some(()).ok_or_else(failed)
 }
 
+/// A version that is given as one number, such as 130100 for `13.1.0`.
+pub(crate) fn dotted(version: usize) -> String {
+    format!("{}.{}.{}", version / 10_000, version / 100 % 100, version % 100)
+}
+
 /// A handle that is destroyed with its owner.
 pub(crate) struct Owned {
     pub raw: Handle,

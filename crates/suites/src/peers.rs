@@ -10,6 +10,7 @@ use warpsmith_harness::{Input, Peer};
 use warpsmith_peers::Unit;
 use warpsmith_peers::cub::{Call, Cub};
 use warpsmith_peers::cublas::{self, Cublas, Product};
+use warpsmith_peers::cudnn::{self, Convolution, Cudnn};
 
 /// The peers, each looked for when it is first needed. Clones share what was found.
 #[derive(Clone, Default)]
@@ -20,6 +21,7 @@ struct Shared {
     cccl: Option<PathBuf>,
     cub: OnceLock<Result<Cub>>,
     cublas: OnceLock<Result<Cublas>>,
+    cudnn: OnceLock<Result<Cudnn>>,
     /// What the calls need of the cases that were prepared or rehearsed since the last compilation.
     announced: Mutex<HashSet<Unit>>,
 }
@@ -39,6 +41,23 @@ impl Peers {
     /// cuBLASLt, or why there is none.
     pub fn cublas(&self) -> Result<Cublas> {
         self.0.cublas.get_or_init(Cublas::find).clone()
+    }
+
+    /// cuDNN, or why there is none.
+    pub fn cudnn(&self) -> Result<Cudnn> {
+        self.0.cudnn.get_or_init(Cudnn::find).clone()
+    }
+
+    /// cuDNN's best way to do a convolution whose arrays our own call has taken.
+    pub(crate) fn prepare_convolution(
+        &self,
+        device: &Device,
+        convolution: Convolution,
+    ) -> Result<cudnn::Prepared> {
+        let absent = || Error::Unavailable("cuDNN needs a CUDA device".into());
+        device.capabilities().ptx.ok_or_else(absent)?;
+        // SAFETY: our own call checks that each buffer holds its tensor.
+        unsafe { self.cudnn()?.prepare(device, convolution) }
     }
 
     /// cuBLASLt's best way to do a product, if it can be told of it. Our own call has taken its arrays.

@@ -34,7 +34,7 @@ macro_rules! operations {
             let (tested, cases) = ([$(stringify!($name)),*], Folder::new().run("verify --quick --dry"));
             let mut listed: Vec<_> = cases.lines().filter_map(|case| case.split(' ').next()).collect();
             listed.dedup();
-            assert_eq!(listed, [&tested[..], &["gemm"]].concat());
+            assert_eq!(listed, [&tested[..], &["gemm", "conv2d"]].concat());
         }
     };
 }
@@ -104,20 +104,29 @@ fn bit_ranges_that_end_within_a_later_digit() {
     assert!(rows.len() >= 8 && rows.iter().all(|row| row["status"] == "passed"));
 }
 
-#[test]
-fn gemm() {
-    let rows = Folder::new().rows("verify gemm --device vulkan");
+/// Passes all but the cases that force Hopper's class, or matrix cores for the `lacking` types.
+#[track_caller]
+fn products_pass(operation: &str, lacking: &[&str], lacking_unless_8_lanes: &[&str]) {
+    let rows = Folder::new().rows(&format!("verify {operation} --device vulkan"));
     let others = rows.iter().filter(|row| row["status"] != "passed");
     let reason = |row: &Value| {
         format!("{} {}", row["status"].as_str().unwrap(), row["message"].as_str().unwrap())
     };
     let has_fragments = std::env::var("LP_NATIVE_VECTOR_WIDTH").is_ok_and(|width| width == "256");
-    let lacking = ["bf16", "e4m3", "e5m2", "f32", "f64"]
-        .into_iter()
-        .chain(["f16", "i8"].into_iter().filter(|_| !has_fragments));
+    let lacking = lacking.iter().chain(lacking_unless_8_lanes.iter().filter(|_| !has_fragments));
     let mut expected = BTreeSet::from_iter(
         lacking.map(|name| format!("skipped the device has no matrix fragments for {name}")),
     );
     expected.insert("skipped the device is no Hopper GPU".into());
     assert_eq!(BTreeSet::from_iter(others.map(reason)), expected);
+}
+
+#[test]
+fn gemm() {
+    products_pass("gemm", &["bf16", "e4m3", "e5m2", "f32", "f64"], &["f16", "i8"]);
+}
+
+#[test]
+fn conv2d() {
+    products_pass("conv2d", &[], &["f16"]);
 }

@@ -44,8 +44,7 @@ impl Cublas {
     /// Such as `13.1.0`.
     pub fn version(&self) -> String {
         // SAFETY: it takes nothing.
-        let number = unsafe { (self.0.cublasLtGetVersion)() };
-        format!("{}.{}.{}", number / 10_000, number / 100 % 100, number % 100)
+        library::dotted(unsafe { (self.0.cublasLtGetVersion)() })
     }
 
     /// Binds a product to a CUDA device. Each algorithm is run, which overwrites D.

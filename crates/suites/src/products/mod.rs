@@ -11,4 +11,4 @@ pub(crate) use bound::{Formula, Verdict};
 pub(crate) use peak::peak_flops;
 pub(crate) use shapes::{deepbench, llama, rocwmma};
 pub(crate) use stored::{Layout, Stored};
-pub(crate) use sums::Factors;
+pub(crate) use sums::{Factors, MOST_ON_HOST};

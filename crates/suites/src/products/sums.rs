@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use warpsmith::{Device, Error, Result};
 
 /// Up to so many multiply-adds, the host does them all.
-const MOST_ON_HOST: usize = 1 << 29;
+pub(crate) const MOST_ON_HOST: usize = 1 << 29;
 /// Beyond that, it checks so many rows of the device's sums, in so many columns each.
 const SAMPLES: [usize; 2] = [4, 256];
 
