@@ -20,8 +20,8 @@ pub(crate) struct Patching {
 pub(crate) struct Direction {
     pub places: Divisor,
     /// The image's pixels, and the items from each to the next.
-    len: u32,
-    pixel_stride: usize,
+    pub len: u32,
+    pub pixel_stride: usize,
     stride: u32,
     first: u32,
     origin: u32,
@@ -54,8 +54,8 @@ pub(crate) struct Window {
     pub tapped: u32,
     pub images: u32,
     pub channels: u32,
-    image_stride: usize,
-    channel_stride: usize,
+    pub image_stride: usize,
+    pub channel_stride: usize,
 }
 
 parameter_struct!(WindowExpand {
@@ -170,13 +170,8 @@ impl Address {
         Address { index: self.index, exists: self.exists & condition }
     }
 
-    /// For an item that is known to exist, which spares the tests.
-    pub fn surely(&self) -> Address {
-        Address { index: self.index, exists: true }
-    }
-
     /// The bits of `len` aligned items, or zeros. It branches: a `select` would wait for the load.
-    pub fn load(&self, items: &[Item], #[comptime] len: u32) -> Sequence<u32> {
+    fn load(&self, items: &[Item], #[comptime] len: u32) -> Sequence<u32> {
         let size = size_of_type::<Item>();
         let count = comptime!((len as usize * size).div_ceil(4));
         let mut held = Array::<u32>::new(count);

@@ -20,6 +20,8 @@ pub(super) struct Shape {
     pub channels: u32,
     /// Whether neighbouring lanes take neighbouring channels, or else neighbouring tiles.
     pub lanes_take_channels: bool,
+    /// Whether an input's indices need more than 32 bits.
+    pub is_huge: bool,
 }
 
 impl Shape {
@@ -36,6 +38,7 @@ impl Shape {
             dilations: images.walks.map(|walk| walk.step as u32),
             channels: if has_words && lanes_take_channels { per_word as u32 } else { 1 },
             lanes_take_channels,
+            is_huge: inputs.iter().any(|own| own.tensor.items.len() > u32::MAX as usize),
         }
     }
 
@@ -82,7 +85,7 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
         let [height, width, by_channels, ..] = problem.shape;
-        let most = if by_channels == 1 { [4, 4] } else { [8, 1] };
+        let most = if by_channels == 1 { [if SUMS_WEIGHTS { 2 } else { 4 }, 7] } else { [8, 1] };
         // Devices with narrow warps have few registers.
         let most = most.map(|side: u32| if device.lanes < 32 { side.min(2) } else { side });
         let side = |len: u32, most: u32| match SUMS_WEIGHTS {

@@ -1,15 +1,15 @@
 //! The depthwise kernels.
 
 use super::config::Shape;
+use super::pixels::{Index, Step, first_of, load_into};
 use crate::gemm::operand::Item;
 use crate::gemm::output::{Finish, Output, Run, Sum};
-use crate::gemm::window::{Address, Window};
+use crate::gemm::window::Window;
 use cubecl::prelude::*;
 use std::any::Any;
-use warpsmith_runtime::kernel::words::from_words;
-use warpsmith_runtime::kernel::{Divisor, block_index, to_value};
+use warpsmith_runtime::kernel::{Divisor, block_index};
 use warpsmith_runtime::launch::Specialization;
-use warpsmith_runtime::parameter_struct;
+use warpsmith_runtime::{ElementType, parameter_struct};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Spec {
@@ -57,6 +57,8 @@ impl Specialization for Spec {
 
     fn bind_types(&self, scope: &Scope) {
         scope.register_type::<Item>(self.shape.element.stored().0);
+        let index = if self.shape.is_huge { ElementType::U64 } else { ElementType::U32 };
+        scope.register_type::<Index>(index.stored().0);
         self.finish.bind_types(scope);
     }
 
@@ -134,12 +136,15 @@ pub(super) fn convolve_depthwise(
             #[unroll]
             for tap in 0..comptime!(shape.piece_rows() * shape.taps[1]) {
                 let (down, across) = comptime!((tap / shape.taps[1], tap % shape.taps[1]));
-                let (down, across) = (filter.down.tap(piece + down), filter.across.tap(across));
+                let down = Step::within(&filter.down, filter.down.tap(piece + down));
+                let across = Step::within(&filter.across, filter.across.tap(across));
                 load_into(
                     &mut weights,
                     tap,
                     w,
-                    &filter.address(0u32, down, across, channel).surely(),
+                    first_of(filter, 0u32, channel),
+                    &down,
+                    &across,
                     shape,
                 );
             }
@@ -184,9 +189,17 @@ pub(super) fn sum_weight_gradients(
             #[unroll]
             for place in 0..comptime!(spec.tile[0] * spec.tile[1]) {
                 let (down, across) = comptime!((place / spec.tile[1], place % spec.tile[1]));
-                let address =
-                    gradients.address(tile.image, tile.p + down, tile.q + across, channel);
-                load_into(&mut values, place, dy, &address.surely(), shape);
+                let down = Step::within(&gradients.down, tile.p + down);
+                let across = Step::within(&gradients.across, tile.q + across);
+                load_into(
+                    &mut values,
+                    place,
+                    dy,
+                    first_of(gradients, tile.image, channel),
+                    &down,
+                    &across,
+                    shape,
+                );
             }
             meet(&mut sums, &values, x, images, &tile, piece, true, spec);
         }
@@ -219,14 +232,16 @@ fn meet(
     let (shape, down, across) = comptime!((spec.shape, spec.meetings(0), spec.meetings(1)));
     let (top, left) =
         (images.down.place(tile.p) + images.down.tap(piece), images.across.place(tile.q));
+    let first = first_of(images, tile.image, tile.channel);
     let mut line = Array::<Sum>::new(comptime!(across.len() * shape.channels as usize));
     #[unroll]
     for row in 0..comptime!(down.len()) {
         #[unroll]
         for column in 0..comptime!(across.len()) {
             let (y, right) = comptime!((down[row].0, across[column].0));
-            let address = images.address(tile.image, top + y, left + right, tile.channel);
-            load_into(&mut line, comptime!(column as u32), x, &address, shape);
+            let (down, across) =
+                (Step::to(&images.down, top + y), Step::to(&images.across, left + right));
+            load_into(&mut line, comptime!(column as u32), x, first, &down, &across, shape);
         }
         let terms = comptime!(terms_of(&down[row], &across, spec));
         #[unroll]
@@ -262,24 +277,6 @@ fn zeros(#[comptime] len: usize) -> Array<Sum> {
         values[index] = Sum::from_int(0);
     }
     values
-}
-
-/// Loads a thread's channels of one pixel as the values of that `number`.
-#[cube]
-fn load_into(
-    values: &mut Array<Sum>,
-    #[comptime] number: u32,
-    items: &[Item],
-    address: &Address,
-    #[comptime] shape: Shape,
-) {
-    let words = address.load(items, comptime!(shape.channels));
-    #[unroll]
-    for channel in 0..comptime!(shape.channels as usize) {
-        let item = from_words::<Item>(&words, channel);
-        values[comptime!((number * shape.channels) as usize + channel)] =
-            to_value::<Item, Sum>(item, comptime!(shape.element));
-    }
 }
 
 #[cube]

@@ -6,6 +6,7 @@
 
 mod config;
 mod kernel;
+mod pixels;
 
 use super::results::Results;
 use crate::gemm::patches::Patches;
