@@ -55,7 +55,11 @@ impl Exit {
 }
 
 /// Turns a panic into an error, so that one case cannot end the run.
-pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+///
+/// ```
+/// assert!(warpsmith_harness::contain::<()>(|| panic!("on purpose")).is_err());
+/// ```
+pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
@@ -64,7 +68,11 @@ pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// Whether Ctrl-C was pressed. From the first call on, one press asks to stop and a second stops.
-pub(crate) fn interrupted() -> bool {
+///
+/// ```
+/// assert!(!warpsmith_harness::interrupted());
+/// ```
+pub fn interrupted() -> bool {
     static PRESSED: AtomicBool = AtomicBool::new(false);
     static WATCH: Once = Once::new();
     // It fails only if the program has a handler of its own, which then decides.

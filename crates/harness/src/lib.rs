@@ -12,6 +12,7 @@
 mod command;
 mod comparison;
 mod data;
+mod examiner;
 mod exit;
 mod measure;
 mod plan;
@@ -26,10 +27,17 @@ pub use command::{
     AxisFlags, BenchArgs, Command, CompareArgs, Harness, ReportArgs, Selection, TuneArgs,
     VerifyArgs,
 };
-pub use data::{Distribution, Expected, HostArray, Mismatch, rounding_bound};
-pub use exit::Exit;
-pub use print::print_with;
+pub use data::{
+    Distribution, Expected, HostArray, Law, Mismatch, Recipe, Tolerance, rounding_bound,
+};
+pub use examiner::Examiner;
+pub use exit::{Exit, contain, interrupted};
+pub use measure::Effort;
+pub use plan::Variant;
+pub use print::{check_outputs, inert_cell, print_with};
+pub use runner::Outcome;
+pub use suite::notation::{MAX_CASES, parse_count, parse_counts};
 pub use suite::{
-    Alias, Axis, Case, CaseSet, Description, Group, Input, POISONS, Peer, Port, Prepared, Setup,
-    Suite, Target, Trial, Value, Work, rehearse,
+    Alias, Axis, Case, CaseSet, Conditions, Description, Group, Input, POISONS, Peer, Port,
+    Prepared, Setup, Suite, Target, Trial, Value, Work, rehearse,
 };

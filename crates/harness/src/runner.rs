@@ -17,6 +17,8 @@ pub struct Runner<'a> {
     pub arrays: &'a [Arc<HostArray>],
     pub files: Vec<String>,
     pub verifies: bool,
+    /// Whether the peer is timed too.
+    pub has_peer: bool,
     pub timer: Option<Timer>,
     /// The words that a command to repeat a case starts with.
     pub command: Vec<String>,
@@ -48,16 +50,7 @@ impl Runner<'_> {
             outcomes.push(outcome);
         }
         if let (Ok(prepared), Some(timer)) = (&prepared, &self.timer) {
-            let entrants = self.variants.iter().zip(&mut outcomes);
-            let entrants = entrants
-                .filter(|(_, (row, _))| matches!(row.status, Status::Passed | Status::NotVerified));
-            let (devices, mut timed): (Vec<_>, Vec<_>) =
-                entrants.map(|(variant, outcome)| (variant.apply(self.device), outcome)).unzip();
-            if let Err(error) =
-                contain(|| self.time(prepared, timer, &devices, &mut timed, context))
-            {
-                timed.into_iter().for_each(|outcome| fail(outcome, &error));
-            }
+            self.time_right_ones(prepared, timer, self.variants.iter().zip(&mut outcomes), context);
         }
         for (variant, (row, _)) in self.variants.iter().zip(&mut outcomes) {
             if let (Some(target), Some(peer), Some(_)) = (planned.target, &row.peer, row.must) {
@@ -92,7 +85,12 @@ impl Runner<'_> {
         }
     }
 
-    fn check(&self, prepared: &Prepared, variant: &Variant, (row, exit): &mut Outcome) -> Result {
+    pub fn check(
+        &self,
+        prepared: &Prepared,
+        variant: &Variant,
+        (row, exit): &mut Outcome,
+    ) -> Result {
         self.device.release_scratch();
         let (fault, choices) = variant.apply(self.device).observe(|device| {
             if self.verifies {
@@ -115,6 +113,23 @@ impl Runner<'_> {
             row.status = Status::Passed;
         }
         Ok(())
+    }
+
+    pub fn time_right_ones<'e>(
+        &self,
+        prepared: &Prepared,
+        timer: &Timer,
+        entrants: impl IntoIterator<Item = (&'e Variant, &'e mut Outcome)>,
+        context: &mut Context,
+    ) {
+        let entrants = entrants
+            .into_iter()
+            .filter(|(_, (row, _))| matches!(row.status, Status::Passed | Status::NotVerified));
+        let (devices, mut timed): (Vec<_>, Vec<_>) =
+            entrants.map(|(variant, outcome)| (variant.apply(self.device), outcome)).unzip();
+        if let Err(error) = contain(|| self.time(prepared, timer, &devices, &mut timed, context)) {
+            timed.into_iter().for_each(|outcome| fail(outcome, &error));
+        }
     }
 
     fn time(
@@ -157,6 +172,9 @@ impl Runner<'_> {
 
     /// The peer, once it has run and was not found wrong; else why there is none.
     fn right_peer<'p>(&self, prepared: &'p Prepared) -> Result<&'p Peer, String> {
+        if !self.has_peer {
+            return Err("it was not asked for".into());
+        }
         let peer = prepared.peer().map_err(|error| error.to_string())?;
         let fault =
             if self.verifies { prepared.check_peer() } else { (peer.call)().map(|()| None) };
@@ -183,7 +201,7 @@ pub fn repeat_command(start: &[String], row: &Row, variant: &Variant) -> String 
     shell_command(words)
 }
 
-fn fail((row, exit): &mut Outcome, error: &Error) {
+pub fn fail((row, exit): &mut Outcome, error: &Error) {
     (row.status, row.message, *exit) = match error {
         Error::Unsupported(why) => (Status::Skipped, Some(why.clone()), Exit::Fine),
         _ => (Status::Error, Some(error.to_string()), Exit::of(error)),

@@ -98,7 +98,7 @@ impl Sampling {
     }
 
     pub fn effort(&self) -> Effort {
-        Effort { noise: self.max_noise, cap: self.max_time }
+        Effort { noise: self.max_noise, cap: self.max_time, ..Effort::default() }
     }
 }
 

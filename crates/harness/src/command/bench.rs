@@ -61,6 +61,7 @@ fn run(harness: &Harness, arguments: &VerifyArgs, timing: Option<&BenchArgs>) ->
         arrays: &arrays,
         files: arguments.input.iter().map(|path| path.display().to_string()).collect(),
         verifies: timing.is_none_or(|timing| !timing.no_verify),
+        has_peer: true,
         timer: timing.map(|timing| start_timer(timing, &device, &mut context)).transpose()?,
         command: selection.command(if timing.is_some() { "bench" } else { "verify" }),
     };

@@ -175,12 +175,7 @@ impl HostArray {
     pub fn float(&self, index: usize) -> f64 {
         let bits = self.bits(index);
         match self.element {
-            ElementType::E4M3 => F8E4M3::from_bits(bits as u8).to_f64(),
-            ElementType::E5M2 => F8E5M2::from_bits(bits as u8).to_f64(),
-            ElementType::F16 => f16::from_bits(bits as u16).to_f64(),
-            ElementType::BF16 => bf16::from_bits(bits as u16).to_f64(),
-            ElementType::F32 => f32::from_bits(bits as u32).into(),
-            ElementType::F64 => f64::from_bits(bits as u64),
+            float if float.is_float() => float_value(float, bits),
             signed if signed.is_signed_integer() => self.integer(index) as f64,
             _ => bits as f64,
         }
@@ -200,6 +195,19 @@ impl HostArray {
             signed if signed.is_signed_integer() => self.integer(index).to_string(),
             _ => self.bits(index).to_string(),
         }
+    }
+}
+
+/// The value of a float type that has these bits.
+#[inline]
+pub(super) fn float_value(element: ElementType, bits: u128) -> f64 {
+    match element {
+        ElementType::E4M3 => F8E4M3::from_bits(bits as u8).to_f64(),
+        ElementType::E5M2 => F8E5M2::from_bits(bits as u8).to_f64(),
+        ElementType::F16 => f16::from_bits(bits as u16).to_f64(),
+        ElementType::BF16 => bf16::from_bits(bits as u16).to_f64(),
+        ElementType::F32 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits as u64),
     }
 }
 

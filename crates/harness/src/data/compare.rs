@@ -1,6 +1,6 @@
 //! What an output should hold, and where it first does not.
 
-use super::{CHUNK_ITEMS, HostArray};
+use super::{CHUNK_ITEMS, HostArray, tolerance};
 use rayon::prelude::*;
 use std::{fmt, sync::Arc};
 use warpsmith_runtime::ElementType;
@@ -62,6 +62,14 @@ impl Expected {
         reference: impl Fn(usize) -> Option<(f64, f64)> + Sync + 'static,
     ) -> Self {
         Self::custom(move |actual| {
+            let values = (0..len).map(|index| reference(index).map_or(f64::NAN, |own| own.0));
+            let chosen = tolerance::answer(values).filter(|_| actual.element().is_float());
+            let reference = |index| match (reference(index)?, chosen) {
+                ((truth, _), Some(chosen)) => {
+                    Some(chosen.verdict(actual.element(), actual.float(index), truth))
+                }
+                (own, None) => Some(own),
+            };
             too_short(actual, len).or_else(|| {
                 let index = first(len, |index| {
                     reference(index)

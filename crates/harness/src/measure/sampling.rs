@@ -11,13 +11,33 @@ pub type Contestant<'a> = &'a dyn Fn() -> Result;
 /// Few enough to fit in the driver's queue while the stream is held.
 const CALLS_PER_BATCH: usize = 32;
 
-/// When to stop sampling.
+/// When to start and to stop sampling.
+///
+/// ```
+/// use std::time::Duration;
+/// use warpsmith_harness::Effort;
+///
+/// let a_hundred_samples = Effort { quota: Some((100, Duration::ZERO)), ..Effort::default() };
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Effort {
     /// The noise at which a median is known well enough.
     pub noise: f64,
     /// The time after which to settle for less, for each pair of contestants.
     pub cap: Duration,
+    /// If given, sampling takes so many rounds, and more until that time is over, whatever the noise.
+    pub quota: Option<(usize, Duration)>,
+    /// How long the device is left idle first.
+    pub rest: Duration,
+    /// The rounds after that which are not counted. They wake the device.
+    pub warm_ups: usize,
+}
+
+impl Default for Effort {
+    fn default() -> Self {
+        let cap = Duration::from_millis(250);
+        Self { noise: 0.005, cap, quota: None, rest: Duration::ZERO, warm_ups: 1 }
+    }
 }
 
 impl Effort {
@@ -31,10 +51,11 @@ impl Effort {
     /// How many more rounds to take, given what all contestants have after `elapsed`.
     fn more_rounds(&self, timings: &[Timing], elapsed: Duration) -> usize {
         let rounds = timings[0].samples;
-        let cap = self.cap.saturating_mul(timings.len().div_ceil(2) as u32);
+        let pairs = timings.len().div_ceil(2) as u32;
+        let cap = self.quota.map_or(self.cap, |(_, time)| time).saturating_mul(pairs);
         let is_tight = |timing: &Timing| timing.noise <= self.noise.max(TICK_US / timing.time_us);
         let trusted = rounds >= Self::TRUSTED_ROUNDS && elapsed >= Self::LEAST_TIME;
-        if elapsed >= cap || (trusted && timings.iter().all(is_tight)) {
+        if elapsed >= cap || (self.quota.is_none() && trusted && timings.iter().all(is_tight)) {
             return 0;
         }
         let affordable = rounds as f64 * (cap - elapsed).div_duration_f64(elapsed);
@@ -56,9 +77,10 @@ impl Stopwatch<'_> {
     /// Samples until every median is tight. Each contestant has run before.
     pub fn measure(&self, contestants: &[Contestant], effort: Effort) -> Result<Vec<Timing>> {
         let mut samples = vec![Vec::new(); contestants.len()];
-        // The first round wakes the device from the idling of the check before it.
-        self.sample(contestants, 1, &mut samples.clone())?;
-        let (start, mut rounds) = (Instant::now(), Effort::FEWEST_ROUNDS);
+        std::thread::sleep(effort.rest);
+        self.sample(contestants, effort.warm_ups, &mut samples.clone())?;
+        let mut rounds = effort.quota.map_or(Effort::FEWEST_ROUNDS, |(rounds, _)| rounds.max(1));
+        let start = Instant::now();
         loop {
             self.sample(contestants, rounds, &mut samples)?;
             let timings: Vec<_> = samples.iter().map(|samples| estimate(samples)).collect();
@@ -112,8 +134,7 @@ mod tests {
     fn more_rounds(time_us: f64, noises: &[f64], samples: usize, elapsed_ms: u64) -> usize {
         let timings: Vec<_> =
             noises.iter().map(|&noise| Timing { time_us, noise, samples }).collect();
-        let effort = Effort { noise: 0.005, cap: Duration::from_millis(250) };
-        effort.more_rounds(&timings, Duration::from_millis(elapsed_ms))
+        Effort::default().more_rounds(&timings, Duration::from_millis(elapsed_ms))
     }
 
     #[test]
@@ -131,6 +152,16 @@ mod tests {
     #[test]
     fn asks_for_no_more_precision_than_the_clock_has() {
         assert_eq!(more_rounds(4.0, &[0.007], 96, 30), 0);
+    }
+
+    #[test]
+    fn a_quota_takes_no_notice_of_the_noise() {
+        let more = |noise, quota_ms| {
+            let quota = Some((20, Duration::from_millis(quota_ms)));
+            let timing = Timing { time_us: 900.0, noise, samples: 20 };
+            Effort { quota, ..Effort::default() }.more_rounds(&[timing], Duration::from_millis(40))
+        };
+        assert_eq!([more(0.3, 0), more(0.0, 60)], [0, 10]);
     }
 
     #[test]

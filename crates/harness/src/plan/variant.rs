@@ -6,6 +6,12 @@ use warpsmith_runtime::tuning::{Choice, Settings};
 use warpsmith_runtime::{Device, Error, Result, require};
 
 /// One way to run a case; each gives a row.
+///
+/// ```
+/// let fields = [("scan.threads_per_block".into(), 256.into())].into_iter().collect();
+/// let variant = warpsmith_harness::Variant::Forced(fields);
+/// assert_eq!(variant.name().unwrap(), "scan.threads_per_block=256");
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub enum Variant {
     /// As the library would by itself.
@@ -23,6 +29,7 @@ pub enum Variant {
 pub struct Grid(Vec<(String, Vec<Value>)>);
 
 impl Variant {
+    /// What rows call it, unless it is the automatic one.
     pub fn name(&self) -> Option<String> {
         match self {
             Self::Automatic => None,
@@ -46,7 +53,7 @@ impl Variant {
     }
 
     /// Fails if a call made these choices without heeding all that was forced.
-    pub fn check_heeded(&self, choices: &[Choice]) -> Result {
+    pub(crate) fn check_heeded(&self, choices: &[Choice]) -> Result {
         let Self::Forced(fields) = self else { return Ok(()) };
         for (kernel, settings) in by_kernel(fields) {
             let heeds = |choice: &Choice| {

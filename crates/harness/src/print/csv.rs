@@ -60,13 +60,18 @@ pub fn render(results: &Results) -> std::io::Result<Vec<u8>> {
 fn cell(value: Value) -> String {
     match value {
         Value::Null => String::new(),
-        // A spreadsheet would run it as a formula.
-        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
-            format!("'{text}")
-        }
-        Value::String(text) => text,
+        Value::String(text) => inert_cell(text),
         number => number.to_string(),
     }
+}
+
+/// Text for a CSV cell, marked as such if a spreadsheet would run it as a formula.
+///
+/// ```
+/// assert_eq!(warpsmith_harness::inert_cell("=A1".into()), "'=A1");
+/// ```
+pub fn inert_cell(text: String) -> String {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
 
 #[cfg(test)]

@@ -53,6 +53,11 @@ impl ResultFiles {
 }
 
 /// Fails unless each output can be written without replacing an input or another output.
+///
+/// ```
+/// let paths = ["rows.csv".into()];
+/// assert!(warpsmith_harness::check_outputs(&paths, &paths).is_err());
+/// ```
 pub fn check_outputs<'a>(
     outputs: impl IntoIterator<Item = &'a PathBuf>,
     inputs: &[PathBuf],

@@ -6,6 +6,7 @@ mod files;
 mod junit;
 pub mod table;
 
+pub use csv::inert_cell;
 pub use files::{Format, ResultFiles, check_outputs, write_output};
 
 use std::{io::Write, sync::OnceLock};

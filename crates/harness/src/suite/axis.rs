@@ -50,6 +50,9 @@ enum Kind {
 }
 
 impl Axis {
+    /// The value that leaves an axis out of a case.
+    pub(super) const UNSET: &str = "unset";
+
     /// An axis of whole numbers.
     pub fn count(name: &'static str, default: &'static str, help: &'static str) -> Self {
         Self { name, help, default, kind: Kind::Count, words: Vec::new() }
@@ -68,6 +71,12 @@ impl Axis {
     /// An axis of a few lower-case words, of which the first is the default.
     pub fn choice(name: &'static str, words: &[&'static str], help: &'static str) -> Self {
         Self { name, help, default: words[0], kind: Kind::Choice, words: words.to_vec() }
+    }
+
+    /// An axis of whole numbers that a case has only if one is given. So an operation can gain it,
+    /// and its rows still match those of older result files.
+    pub fn optional_count(name: &'static str, help: &'static str) -> Self {
+        Self::count(name, Self::UNSET, help).or(Self::UNSET)
     }
 
     /// Also takes `word`, such as `same` or `none`, which may be the default; see [`crate::Case::is`].

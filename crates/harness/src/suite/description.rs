@@ -216,7 +216,9 @@ impl Description {
                 number /= list.len();
                 (name.to_string(), value)
             });
-            Case(values.collect())
+            let is_unset =
+                |value: &Value| matches!(value, Value::Word(word) if word == Axis::UNSET);
+            Case(values.filter(|(_, value)| !is_unset(value)).collect())
         };
         Ok((0..count).map(case).collect())
     }
@@ -237,6 +239,13 @@ impl std::fmt::Display for Port {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_case_has_an_optional_axis_only_if_it_is_given() {
+        let axes = [Axis::optional_count("pitch", ""), Axis::n("5")];
+        let cases = Description::new("op", "").axes(axes).sweep("pitch=unset,8").unwrap();
+        assert_eq!(Vec::from_iter(cases.iter().map(Case::to_string)), ["n=5", "pitch=8 n=5"]);
+    }
 
     #[test]
     fn a_baseline_fixes_our_time_and_forbids_losing() {

@@ -13,7 +13,7 @@ pub use axis::{Axis, Value};
 pub use case::Case;
 pub(crate) use description::Sweep;
 pub use description::{Alias, CaseSet, Description, Group, Port, Target};
-pub use prepared::{POISONS, Prepared, rehearse};
+pub use prepared::{Conditions, POISONS, Prepared, rehearse};
 pub use setup::{Input, Setup};
 pub use trial::{Peer, Trial, Work};
 

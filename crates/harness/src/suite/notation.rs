@@ -9,6 +9,10 @@ pub fn canonical(name: &str) -> String {
 }
 
 /// A count such as `1000`, `1e6`, `1.5M`, `128MiB`, `2^20` or `2^20-1`.
+///
+/// ```
+/// assert_eq!(warpsmith_harness::parse_count("4Ki"), Ok(4096));
+/// ```
 pub fn parse_count(text: &str) -> Result<u64, String> {
     let compact: String = text.to_lowercase().split_whitespace().collect();
     let count = match compact.rfind(['+', '-']).map(|sign| compact.split_at(sign)) {
@@ -51,6 +55,10 @@ fn term(text: &str) -> Option<u64> {
 }
 
 /// One count, or the range `first:last`, `first:last:step` or `first:last:xFACTOR`.
+///
+/// ```
+/// assert_eq!(warpsmith_harness::parse_counts("8:24:8"), Ok(vec![8, 16, 24]));
+/// ```
 pub fn parse_counts(text: &str) -> Result<Vec<u64>, String> {
     let (first, last, step) = match text.split(':').map(str::trim).collect::<Vec<_>>()[..] {
         [only] => return Ok(vec![parse_count(only)?]),

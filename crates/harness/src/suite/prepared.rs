@@ -4,10 +4,10 @@ use super::guarded::Guarded;
 use super::setup::{INPUT_POISON, Source};
 use super::trial::{Call, Reference, Sizing};
 use super::{Case, Peer, Setup, Suite, Work};
-use crate::{Expected, HostArray, measure::Stopwatch};
+use crate::{Expected, HostArray, Recipe, Tolerance, measure::Stopwatch};
 use std::{cell::LazyCell, sync::Arc};
 use warpsmith_runtime::tuning::Choice;
-use warpsmith_runtime::{CacheState, Device, RawBuffer, Result, require};
+use warpsmith_runtime::{CacheState, Device, Error, RawBuffer, Result, require};
 
 /// The bytes that outputs are filled with before a checked call, one and then the other.
 ///
@@ -18,6 +18,24 @@ pub const POISONS: [u8; 2] = [0xff, 0x5a];
 const THOROUGH_BYTES: usize = 16 << 20;
 
 type LazyPeer = LazyCell<Result<Peer>, Box<dyn FnOnce() -> Result<Peer>>>;
+
+/// How a case's data and checks differ from what its suite would do.
+///
+/// ```
+/// use warpsmith_harness::{Conditions, Law, Recipe};
+///
+/// let recipes = vec![("items", Recipe::of(Law::Gaussian(0.0, 1.0)))];
+/// let on_normal_items = Conditions { recipes, ..Conditions::default() };
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Conditions {
+    /// What [`Setup::random`] makes for the inputs of those names.
+    pub recipes: Vec<(&'static str, Recipe)>,
+    /// In place of the reference's error bounds.
+    pub tolerance: Option<Tolerance>,
+    /// Whether a check makes one call only, as a tracer wants, and so under one poison.
+    pub calls_once: bool,
+}
 
 /// A case that is ready to run.
 pub struct Prepared {
@@ -30,6 +48,7 @@ pub struct Prepared {
     work: Work,
     sizing: Sizing,
     on_host_clock: bool,
+    conditions: Conditions,
 }
 
 /// Compiles a case's kernels for `device` without making its data, and returns the configs chosen.
@@ -52,11 +71,23 @@ impl Prepared {
         seed: u64,
         given: &[Arc<HostArray>],
     ) -> Result<Self> {
+        Self::under(&Conditions::default(), suite, case, device, seed, given)
+    }
+
+    pub(crate) fn under(
+        conditions: &Conditions,
+        suite: &dyn Suite,
+        case: &Case,
+        device: &Device,
+        seed: u64,
+        given: &[Arc<HostArray>],
+    ) -> Result<Self> {
         let description = suite.describe();
         let (name, most) = (description.name, description.inputs.len());
         require!(given.len() <= most, "{name} takes at most {most} inputs, not {}", given.len());
         let given = description.inputs.iter().map(|port| port.name).zip(given).collect();
-        let mut setup = Setup::new(device, case, Source::Data { seed, given });
+        let mut setup =
+            Setup::new(device, case, Source::Data { seed, given, recipes: &conditions.recipes });
         let trial = suite.prepare(case, &mut setup)?;
         let peer_device = device.clone();
         Ok(Self {
@@ -69,6 +100,7 @@ impl Prepared {
             work: trial.work,
             sizing: trial.sizing,
             on_host_clock: trial.on_host_clock,
+            conditions: conditions.clone(),
         })
     }
 
@@ -114,6 +146,29 @@ impl Prepared {
         self.check_call(&|| (self.call)(device), &self.reference)
     }
 
+    /// Why the last check had no reference, if that is what it failed of.
+    pub fn reference_error(&self) -> Option<&Error> {
+        LazyCell::get(&self.reference)?.as_ref().err()
+    }
+
+    /// The inputs and what the outputs hold now, by name. If a check has compared an output `d` with
+    /// numbers, those follow as `expected d`.
+    pub fn arrays(&self) -> Result<Vec<(String, Arc<HostArray>)>> {
+        let inputs = self.inputs.iter().map(|(input, host)| (input.name.clone(), host.clone()));
+        let mut arrays = Vec::from_iter(inputs);
+        let reference = LazyCell::get(&self.reference).and_then(|known| known.as_ref().ok());
+        for (number, (output, _)) in self.outputs.iter().enumerate() {
+            let actual = Arc::new(output.download(&self.device)?);
+            arrays.push((output.name.clone(), actual.clone()));
+            let values = reference.and_then(|all| Some(all.get(number)?.values(&actual)));
+            if let Some(values) = values.filter(|values| values.len() == actual.len()) {
+                let values = HostArray::from_items(&values)?.reshaped(actual.shape())?;
+                arrays.push((format!("expected {}", output.name), values.into()));
+            }
+        }
+        Ok(arrays)
+    }
+
     /// The peer, or why there is none.
     pub fn peer(&self) -> Result<&Peer> {
         self.peer.as_ref().map_err(Clone::clone)
@@ -152,7 +207,8 @@ impl Prepared {
         let inputs = self.inputs.iter().map(|(input, _)| input);
         let arrays = inputs.chain(self.outputs.iter().map(|(output, _)| output));
         let thorough = arrays.map(|array| array.items.size()).all(|size| size <= THOROUGH_BYTES);
-        for &poison in if thorough { &POISONS[..] } else { &POISONS[..1] } {
+        let calls = if thorough && !self.conditions.calls_once { POISONS.len() } else { 1 };
+        for &poison in &POISONS[..calls] {
             self.outputs.iter().try_for_each(|(output, _)| output.poison(&self.device, poison))?;
             self.restore()?;
             call()?;
@@ -170,7 +226,7 @@ impl Prepared {
         require!(outputs == verdicts, "the reference covers {verdicts} of {outputs} outputs");
         for ((output, _), expected) in self.outputs.iter().zip(expected) {
             let (name, actual) = (&output.name, output.download(&self.device)?);
-            if let Some(mismatch) = expected.mismatch(&actual) {
+            if let Some(mismatch) = expected.mismatch_beyond(self.conditions.tolerance, &actual) {
                 let mut items = actual.bytes().chunks(actual.element().size());
                 let untouched = items
                     .nth(mismatch.index)

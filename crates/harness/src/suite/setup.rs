@@ -1,7 +1,7 @@
 //! Where a case gets its arrays.
 
 use super::{Case, guarded::Guarded};
-use crate::{Distribution, HostArray};
+use crate::{Distribution, HostArray, Recipe};
 use std::sync::Arc;
 use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require};
 
@@ -20,7 +20,7 @@ pub struct Setup<'a> {
 
 pub(super) enum Source<'a> {
     /// The user's arrays by name; the others come from the seed.
-    Data { seed: u64, given: Vec<(&'a str, &'a Arc<HostArray>)> },
+    Data { seed: u64, given: Vec<(&'a str, &'a Arc<HostArray>)>, recipes: &'a [(&'a str, Recipe)] },
     /// Nothing will run, so nothing is generated.
     Rehearsal,
 }
@@ -51,7 +51,13 @@ impl<'a> Setup<'a> {
     }
 
     /// An [`input`](Self::input) drawn from the case's `distribution`; without that axis, uniform.
+    /// A recipe in the [`Conditions`](super::Conditions) comes before both.
     pub fn random(&mut self, name: &str, element: ElementType, shape: &[usize]) -> Result<Input> {
+        if let Source::Data { recipes, .. } = self.source
+            && let Some((_, recipe)) = recipes.iter().find(|(port, _)| *port == name)
+        {
+            return self.input(name, element, shape, |seed| recipe.generate(element, shape, seed));
+        }
         let distribution = self.case.word("distribution");
         let distribution = distribution.map_or(Ok(Distribution::Uniform), str::parse)?;
         self.input(name, element, shape, |seed| distribution.generate(element, shape, seed))

@@ -1,5 +1,6 @@
 //! The harness as its users meet it, on real kernels with faults planted in them.
 
+mod examining;
 mod files;
 mod reading;
 mod selection;

@@ -86,13 +86,17 @@ impl Arrays {
         let (m, n, k, batch) =
             (case.count("m")?, case.count("n")?, case.count("k")?, case.count("batch")?);
         let (majors, padding) = (case.word("layouts")?.as_bytes(), case.count("padding")?);
-        let layout = |number: usize, name: &str, sides| {
+        let layout = |number: usize, name: &str, sides: [usize; 2]| {
             let count = if case.is("shared", name) { 1 } else { batch };
-            Layout { count, sides, is_row_major: majors[number] == b'r', padding }
+            let (axis, is_row_major) = (["lda", "ldb", "ldc"][number], majors[number] == b'r');
+            let line = sides[usize::from(is_row_major)];
+            let leading = case.count(axis).unwrap_or(line.saturating_add(padding));
+            require!(leading >= line, "{axis} is {leading}, but a line has {line} items");
+            Ok(Layout { count, sides, is_row_major, padding: leading - line })
         };
         let element = case.element("type")?;
         let output = case.element("out_type").unwrap_or(default_output(element));
-        let (given_c, d_layout) = (setup.given("c"), layout(2, "d", [m, n]));
+        let (given_c, d_layout) = (setup.given("c"), layout(2, "d", [m, n])?);
         let beta = case.real("beta").unwrap_or(f64::from(u8::from(given_c.is_some())));
         let users = setup.given("a").zip(setup.given("b"));
         if users.is_some() {
@@ -107,8 +111,8 @@ impl Arrays {
         let mut stored = |name, element, layout: Layout| {
             setup.random(name, element, &layout.shape()).map(|input| Stored { input, layout })
         };
-        let a = stored("a", element, layout(0, "a", [m, k]))?;
-        let b = stored("b", case.element("b_type").unwrap_or(element), layout(1, "b", [k, n]))?;
+        let a = stored("a", element, layout(0, "a", [m, k])?)?;
+        let b = stored("b", case.element("b_type").unwrap_or(element), layout(1, "b", [k, n])?)?;
         let c_layout = match given_c.map(|c| c.len()) {
             Some(len) if len == batch * m * n => d_layout,
             Some(len) => Layout { count: 1, sides: [if len == n { 1 } else { m }, n], ..d_layout },

@@ -69,6 +69,7 @@ fn verified(description: Description) -> Description {
         )])
         // The lines are aligned, but end within a chunk.
         .verify(["m=131 n=67 k=203 padding=5 type=f16,f32,f64 layouts=rcr,crc class=hopper,fma"])
+        .verify([format!("{ODD} type=f16 layouts=rcr,crc beta=2 lda=208 ldb=211 ldc=136")])
         .verify(["m=2860 n=2864 k=136 type=f16 distribution=small_integers class=hopper"])
         .verify(["m=256 n=256 k=4097 type=f16", "m=16 n=16 k=8 batch=2^16 type=f16"])
         .verify(["m=3 n=1100,1104 k=520 type=f16,f32 layouts=rrr,rcr"])

@@ -44,6 +44,9 @@ impl Suite for Gemm {
                         "row- or column-major, for A, B, and both C and D",
                     ),
                     Axis::count("padding", "0", "items after each row or column"),
+                    Axis::optional_count("lda", "leading dimension of A, in place of padding"),
+                    Axis::optional_count("ldb", "leading dimension of B, likewise"),
+                    Axis::optional_count("ldc", "leading dimension of C and D, likewise"),
                     Axis::choice(
                         "shared",
                         &["none", "a", "b"],
