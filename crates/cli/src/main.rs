@@ -4,6 +4,7 @@ mod compile;
 mod destinations;
 mod devices;
 mod npy;
+mod profiler;
 mod run;
 
 use clap::{Parser, Subcommand};
@@ -44,6 +45,8 @@ enum Command {
     Run(run::Arguments),
     #[command(flatten)]
     Harness(Box<warpsmith_harness::Command>),
+    /// Profile GEMM and Conv2d, with the flags and files of cutlass_profiler and hytlass_profiler
+    Profiler(Box<profiler::Flags>),
     /// Compile CUDA kernels and peers into the cache, without a GPU
     Compile(compile::Arguments),
 }
@@ -63,6 +66,7 @@ fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
     match command {
         Command::Devices => devices::show(peers),
         Command::Run(arguments) => run::run(&harness(peers), arguments),
+        Command::Profiler(flags) => profiler::run(&harness(peers), peers, flags),
         Command::Compile(arguments) => compile::compile(&harness(peers), peers, arguments),
         Command::Harness(command) => {
             // A missing toolkit only leaves rows without a peer, but a mistyped folder is an error.

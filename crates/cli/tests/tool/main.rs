@@ -3,6 +3,9 @@
 mod commands;
 mod input;
 mod output;
+mod profiler;
+mod profiler_files;
+mod profiler_kernels;
 mod run;
 mod run_sized;
 mod verify;
