@@ -4,6 +4,7 @@ mod commands;
 mod input;
 mod output;
 mod profiler;
+mod profiler_conv2d;
 mod profiler_files;
 mod profiler_kernels;
 mod run;

@@ -30,7 +30,8 @@ fn pair(config: &Settings, stem: &str) -> Option<[u64; 2]> {
 
 /// The rows, columns and ks that a warp or warpgroup multiplies at least.
 fn block(choice: &Choice) -> [u64; 3] {
-    [4, 5, 6].map(|place| choice.problem.shape[place].into())
+    let first = if choice.kernel == "conv_stem" { 3 } else { 4 };
+    [0, 1, 2].map(|side| choice.problem.shape[first + side].into())
 }
 
 impl Geometry {
@@ -63,8 +64,11 @@ impl Geometry {
             let [rows, columns] = [0, 1].map(|side| warps[side] * blocks[side] * block[side]);
             let are_fragments = has_cores && plain.least_capability == 0;
             let instruction = if are_fragments { block } else { plain.instruction };
-            let (tile, stages) =
-                ([rows, columns, field(config, "depth")?], 2 << u8::from(is_hopper));
+            let (tile, stages) = match field(config, "lines_per_warp") {
+                // A stem stages all ks of its lines at once.
+                Some(lines) => ([lines * rows, columns, block[2]], 1),
+                None => ([rows, columns, field(config, "depth")?], if is_hopper { 4 } else { 2 }),
+            };
             Some(Self { tile, stages, instruction, warps, ..plain })
         };
         of_groups().or_else(of_warps).unwrap_or_default()
@@ -153,6 +157,9 @@ pub fn reshaped(choice: &Choice, wish: impl Fn(&str) -> Option<u64>) -> Vec<Sett
                 ("store_kib", kib),
             ])
         }));
+    }
+    if !choice.config.contains_key("depth") {
+        return Vec::new();
     }
     let warps = [own.warps, [4, 2], [2, 4], [2, 2], [4, 1], [1, 4], [2, 1], [1, 2], [1, 1]];
     let warps = warps.map(|[down, across]| [or_own("warps_m", down), or_own("warps_n", across)]);

@@ -10,7 +10,7 @@ const IMMATERIAL: [(&str, &str); 6] = [
     // The alignment, and the schedules after it.
     (r"align\d.*", "align"),
     ("_void_", "_*_"),
-    ("analytic", "optimized"),
+    ("analytic|few_channels|fixed_channels", "optimized"),
     // The number of stages, in either scheme. Only the 2 of the older one names a class.
     (r"(\dx\d+_\dx\dx\d)_\d+(_|$)", "${1}_0$2"),
     (r"(\dx\d+_\d+x)(?:[3-9]|\d\d)(_|$)", "${1}*$2"),

@@ -7,6 +7,7 @@ use super::geometry::reshaped;
 use super::{Geometry, Operands, Pattern, names};
 use crate::profiler::input::{Flags, Problem};
 use crate::profiler::operations::{Translation, shared_axes};
+use std::collections::HashMap;
 use warpsmith::tuning::{Choice, Settings};
 use warpsmith::{Device, Result};
 use warpsmith_harness::{Case, Harness, Suite, Variant, contain, rehearse};
@@ -21,7 +22,6 @@ pub struct Task<'a> {
     patterns: Vec<(&'a Pattern, Vec<&'static str>)>,
 }
 
-#[derive(Clone)]
 pub struct Kernel {
     pub name: String,
     pub class: &'static str,
@@ -69,38 +69,26 @@ impl<'a> Selector<'a> {
         tasks
     }
 
-    /// For each pattern, the library's own choice if that passes the filters, or else the most
-    /// promising config that does. A search takes all of that class. Those of a class are together.
+    /// Those of all patterns, each once. Those of a class are together.
     pub fn kernels(&self, task: &Task, translation: &Translation) -> Result<Vec<Kernel>> {
         let choose = |class| self.rehearse(task, translation, class, &Variant::Automatic);
-        let mut choices = vec![(AUTOMATIC, Ok(choose(AUTOMATIC)?))];
+        let mut choices = HashMap::from([(AUTOMATIC, Ok(choose(AUTOMATIC)?))]);
+        // The library's own choice if that passes the filters, or else the most promising config.
+        let most = if self.flags.searches() { usize::MAX } else { 1 };
+        let is_split_by_user = task.problem.given("split_k_slices").is_some();
+        let identity = |own: &Kernel| (own.geometry, (!is_split_by_user).then_some(own.splits));
         let mut kernels: Vec<Kernel> = Vec::new();
         for (pattern, classes) in &task.patterns {
-            for &class in [AUTOMATIC].iter().chain(classes) {
-                let known =
-                    choices.iter().position(|(own, _)| *own == class).unwrap_or_else(|| {
-                        choices.push((class, choose(class)));
-                        choices.len() - 1
-                    });
-                let Ok(choice) = &choices[known].1 else { continue };
-                let found = self.configs(task, choice.as_ref(), class, pattern);
-                let found = found.filter_map(|own| self.named(own, task, translation, pattern));
-                let found =
-                    Vec::from_iter(found.take(if self.flags.searches() { usize::MAX } else { 1 }));
-                let is_done = !found.is_empty();
-                for kernel in found {
-                    pattern.note_use();
-                    let is_split_by_user = task.problem.given("split_k_slices").is_some();
-                    let is_same = |other: &Kernel| {
-                        other.geometry == kernel.geometry
-                            && (is_split_by_user || other.splits == kernel.splits)
-                    };
-                    if !kernels.iter().any(is_same) {
-                        kernels.push(kernel);
-                    }
-                }
-                if is_done {
-                    break;
+            let found = [AUTOMATIC].iter().chain(classes).find_map(|&class| {
+                let choice = choices.entry(class).or_insert_with(|| choose(class)).as_ref().ok()?;
+                let all = self.configs(task.problem, choice.as_ref(), class, pattern).into_iter();
+                let passing = all.filter_map(|own| self.named(own, task, translation, pattern));
+                Some(Vec::from_iter(passing.take(most))).filter(|found| !found.is_empty())
+            });
+            for kernel in found.into_iter().flatten() {
+                pattern.note_use();
+                if kernels.iter().all(|other| identity(other) != identity(&kernel)) {
+                    kernels.push(kernel);
                 }
             }
         }
@@ -136,32 +124,39 @@ impl<'a> Selector<'a> {
     /// The chosen config, the tuner's candidates, and then configs that are made to measure.
     fn configs(
         &self,
-        task: &Task,
+        problem: Problem,
         choice: Option<&Choice>,
         class: &'static str,
         pattern: &Pattern,
-    ) -> impl Iterator<Item = Kernel> {
-        let (name, variant, geometry) = (String::new(), Variant::Automatic, Geometry::default());
-        let untiled = Kernel { name, class, variant, geometry, splits: 1 };
-        let kernel = |choice: &Choice, config: &Settings| {
-            let field = |(name, value): (&String, &_)| {
-                (format!("{}.{name}", choice.kernel), Clone::clone(value))
-            };
-            let variant = match *config == choice.config {
-                true => Variant::Automatic,
-                false => Variant::Forced(config.iter().map(field).collect()),
-            };
-            let splits = config.get("splits").and_then(|splits| splits.as_u64()).unwrap_or(1);
-            let geometry = Geometry::of(choice, config, self.device.capabilities().ptx);
-            Kernel { variant, geometry, splits, ..untiled.clone() }
+    ) -> Vec<Kernel> {
+        let kernel = |variant, geometry, splits| Kernel {
+            name: String::new(),
+            class,
+            variant,
+            geometry,
+            splits,
         };
-        let wish = |name: &str| task.problem.optional_count(name).or_else(|| pattern.wish(name));
-        let all = choice.map(|choice| {
-            let configs =
-                [vec![choice.config.clone()], choice.candidates(), reshaped(choice, wish)];
-            Vec::from_iter(configs.iter().flatten().map(|config| kernel(choice, config)))
+        let Some(choice) = choice else {
+            return vec![kernel(Variant::Automatic, Geometry::default(), 1)];
+        };
+        let wish = |name: &str| problem.optional_count(name).or_else(|| pattern.wish(name));
+        let configs = [vec![choice.config.clone()], choice.candidates(), reshaped(choice, wish)];
+        let kernels = configs.iter().flatten().map(|config| {
+            let splits = config.get("splits").and_then(|splits| splits.as_u64());
+            let mut forced =
+                if *config == choice.config { Settings::new() } else { config.clone() };
+            if splits.is_some() && problem.given("split_k_slices") == Some("1") {
+                forced.insert("splits".into(), 1.into());
+            }
+            let in_full = |(field, value)| (format!("{}.{field}", choice.kernel), value);
+            let variant = match forced.is_empty() {
+                true => Variant::Automatic,
+                false => Variant::Forced(forced.into_iter().map(in_full).collect()),
+            };
+            let geometry = Geometry::of(choice, config, self.device.capabilities().ptx);
+            kernel(variant, geometry, splits.unwrap_or(1))
         });
-        all.unwrap_or_else(|| vec![untiled.clone()]).into_iter()
+        kernels.collect()
     }
 
     /// With the first of its names that the pattern matches, if it passes all filters.

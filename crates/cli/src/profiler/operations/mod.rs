@@ -77,7 +77,11 @@ pub fn shared_axes(problem: Problem, operands: &Operands) -> Vec<(&'static str, 
         ("tf32", if operands.is_tf32 { "yes" } else { "no" }.into()),
         ("alpha", problem.value("alpha").into()),
         ("beta", problem.value("beta").into()),
-        ("splits", problem.given("split_k_slices").unwrap_or("auto").into()),
+        // One part is forced on the config instead, which leaves the choice of kernel open.
+        (
+            "splits",
+            problem.given("split_k_slices").filter(|own| *own != "1").unwrap_or("auto").into(),
+        ),
     ]
 }
 
