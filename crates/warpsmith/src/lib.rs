@@ -1,5 +1,5 @@
 //! GPU kernels written in Rust: sorts, merges, top-k, scans, reductions, selections, histograms and
-//! searches, for your own types and operators.
+//! searches, for your own types and operators; and [`Gemm`] and [`Conv2d`].
 //!
 //! ```
 //! use warpsmith::{Device, Primitives, Sum};

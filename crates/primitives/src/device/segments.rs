@@ -154,7 +154,7 @@ pub(super) struct Bounds {
     count: usize,
     begins: Reader<Offset>,
     ends: Reader<Offset>,
-    faults: Faults,
+    pub faults: Faults,
 }
 
 parameter_struct!(BoundsExpand { count, begins, ends, faults });

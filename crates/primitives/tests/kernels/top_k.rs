@@ -79,6 +79,23 @@ fn segments_of_any_length_give_their_best_or_are_padded() {
 }
 
 #[test]
+fn a_promised_longest_segment_holds_or_is_an_error() {
+    let device = device();
+    for most in [40, 4 * longest(&device)] {
+        let ranges = [0..3, 3..3 + most, 5 + most..7 + most];
+        let (keys, segments) = (random(7 + most), between(&device, &ranges));
+        let input = device.upload(&keys).unwrap();
+        for k in [2, 2500] {
+            let top = TopK::greatest(k).segments(&segments);
+            check(&device, (top.longest_segment(most), k), (&input, &keys), &ranges, most);
+            let best = device.alloc(3 * k).unwrap();
+            top.longest_segment(most - 1).keys(&device, &input, &best).unwrap();
+            assert!(device.sync().unwrap_err().to_string().contains("longer than the longest"));
+        }
+    }
+}
+
+#[test]
 fn a_count_on_the_device_ends_the_keys() {
     let device = device();
     let keys = random(9 * longest(&device));

@@ -14,6 +14,9 @@ pub enum Fault {
     /// The offsets of segments were out of order or out of range.
     #[error("segment offsets decrease, or pass the end of the items")]
     BadOffsets,
+    /// A segment was longer than the caller had promised.
+    #[error("a segment is longer than the longest that the call was told of")]
+    SegmentTooLong,
     /// A gather or scatter had an index out of range.
     #[error("an index is past the end of what it indexes")]
     IndexPastEnd,
@@ -28,7 +31,7 @@ pub enum Fault {
 impl Fault {
     pub(crate) fn from_code(code: u32) -> Option<Self> {
         use Fault::*;
-        let all = [CountPastEnd, BadOffsets, IndexPastEnd, OutputFull, CopyPastEnd];
+        let all = [CountPastEnd, BadOffsets, SegmentTooLong, IndexPastEnd, OutputFull, CopyPastEnd];
         all.into_iter().find(|&fault| fault as u32 == code)
     }
 }

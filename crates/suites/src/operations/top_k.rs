@@ -8,7 +8,7 @@ use crate::reference::{Best, Promise};
 use crate::segmenting::Grouping;
 use crate::sorting::{KEYS, SKEWED, Sorting, order_axis};
 use crate::spans::Spans;
-use crate::top_k_peer::cub_call;
+use crate::top_k_peer::{cub_call, longest};
 use std::cell::LazyCell;
 use std::rc::Rc;
 use warpsmith::{Device, ElementType, RawBuffer, Result, require};
@@ -78,15 +78,18 @@ impl Suite for SegmentedTopK {
     fn describe(&self) -> Description {
         described("segmented_topk", "As topk, for each segment that the offsets bound")
             .axes(Spans::axes("500"))
+            .axes([Axis::choice("bounded", &["no", "yes"], "whether we are told the longest segment, as CUB always is")])
             .input("offsets")
             .alias("segmented_topk_air", "sorted=no")
             .cases(CaseSet::Quick, "n=2^16 k=10 lengths=power_law")
             .cases(CaseSet::Bench, "n=2^26 k=10 length=30,500,2^14,2^20 lengths=uniform")
             .cases(CaseSet::Bench, "n=2^16,2^20,2^26 k=10,half lengths=uniform")
+            .cases(CaseSet::Bench, "n=2^16,2^20,2^26 k=10 lengths=uniform bounded=yes")
             .cases(CaseSet::Bench, "n=2^26 k=10 type=f16,f32,u64 lengths=uniform,power_law")
             .cases(CaseSet::Tune, format!("{TUNED_SIZES} k=10 lengths=uniform"))
             .verify([edge_sizes() + " k=3 length=70 lengths=power_law"])
             .verify(["n=2^16+77 length=30,300,2^14 lengths=uniform,power_law k=2 distribution=few_values"])
+            .verify(["n=2^16+77 length=30,2^13 lengths=uniform k=2,100 bounded=yes"])
             .verify(["n=2^20+77 length=30 lengths=power_law k=4,8 distribution=few_values,extremes"])
             .verify(["n=2^16+77 length=2^13 lengths=power_law k=0,100,3000 sorted=yes,no"])
             .verify_pairwise(
@@ -152,9 +155,11 @@ fn prepare(
     let cub = cub_call(&items, &sorting, k, is_sorted, &values, indices.as_ref());
     let peer = peers.of(cub, &[&items.input]);
 
+    let bound = case.is("bounded", "yes").then(|| longest(&items, &sorting, shape[0]));
     let (input, order, segments) = (items.buffer(), sorting.direction(), sorting.segments.clone());
     let call = move |device: &Device| {
         let top = segments.iter().fold(warpsmith::TopK::new(k, order), warpsmith::TopK::segments);
+        let top = bound.map_or(top, |bound| top.longest_segment(bound));
         let top = if is_sorted { top } else { top.unordered() };
         with_type!(input.element(), key, Key => {
             let (input, values) = (input.typed::<Key>()?, values.typed()?);

@@ -54,12 +54,13 @@ pub struct TopK<'a> {
     is_sorted: bool,
     row_len: Option<usize>,
     segments: Option<&'a Segments>,
+    longest_segment: usize,
 }
 
 impl<'a> TopK<'a> {
     /// The first `k` keys in that order.
     pub fn new(k: usize, order: Order) -> Self {
-        Self { k, order, is_sorted: true, row_len: None, segments: None }
+        Self { k, order, is_sorted: true, row_len: None, segments: None, longest_segment: usize::MAX }
     }
 
     /// The `k` greatest keys, greatest first.
@@ -85,6 +86,12 @@ impl<'a> TopK<'a> {
     /// Takes `k` of each segment.
     pub fn segments(self, segments: &'a Segments) -> Self {
         Self { segments: Some(segments), ..self }
+    }
+
+    /// Promises that no segment has more than `len` keys, which saves the launches for longer ones.
+    /// If one has, the next sync or download returns an error.
+    pub fn longest_segment(self, len: usize) -> Self {
+        Self { longest_segment: len, ..self }
     }
 
     /// Queues finding the keys and their indices, which are `u32` or `u64`.
@@ -129,7 +136,7 @@ impl<'a> TopK<'a> {
             k,
             is_sorted: self.is_sorted,
             rows,
-            longest,
+            longest: segments.map_or(longest, |_| longest.min(self.longest_segment)),
             segments,
             ..Job::new(device, keys, best, indices, self.order)?
         };

@@ -6,7 +6,7 @@ use crate::device::ordering::{Key, KeyFormat, Order, Value};
 use crate::device::segments::{Bounds, Form, Segments, bind_offsets};
 use crate::fused::Recipe;
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::{Bits, Length, Literal};
+use warpsmith_runtime::kernel::{Bits, Fault, Length, Literal};
 use warpsmith_runtime::launch::{Argument, Arguments};
 use warpsmith_runtime::{ElementType, bf16, f16, parameter_struct};
 
@@ -37,6 +37,7 @@ static NO_SEGMENTS: Segments = Segments::NONE;
 pub(super) struct Rows {
     pub count: usize,
     pub k: usize,
+    /// Or the most that a segment may have.
     row_len: usize,
     padding: Literal,
     length: Length,
@@ -80,7 +81,11 @@ impl Rows {
         let all = self.length.get();
         if comptime!(grouping.offsets[0].exists()) {
             let segment = self.bounds.segment(row, all, grouping.form);
-            Span { start: segment.start as usize, end: segment.end as usize }
+            let (start, len) = (segment.start as usize, (segment.end - segment.start) as usize);
+            if len > self.row_len {
+                self.bounds.faults.report(Fault::SegmentTooLong);
+            }
+            Span { start, end: start + usize::min(len, self.row_len) }
         } else {
             Span { start: row * self.row_len, end: usize::min((row + 1) * self.row_len, all) }
         }
