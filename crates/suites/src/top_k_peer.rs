@@ -84,7 +84,9 @@ pub(crate) fn cub_call(
 /// The bound that the batched call is compiled for.
 pub(crate) fn longest(items: &Items, sorting: &Sorting, rows: usize) -> usize {
     let Some(offsets) = sorting.offsets() else { return items.n };
-    let lengths = (0..rows).map(|row| offsets.host.bits(row + 1).saturating_sub(offsets.host.bits(row)).min(items.len() as u128));
+    let lengths = (0..rows).map(|row| {
+        offsets.host.bits(row + 1).saturating_sub(offsets.host.bits(row)).min(items.len() as u128)
+    });
     // A rehearsal's offsets are all zero. It compiles for uniform lengths.
     let longest = lengths.max().filter(|&longest| longest != 0);
     longest.map_or(2 * items.len() / rows.max(1), |longest| longest as usize).next_power_of_two()

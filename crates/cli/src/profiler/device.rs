@@ -12,6 +12,7 @@ pub fn open(flags: &Flags, sweeps: &[Sweep]) -> Result<Device> {
     match (named(flags), wanted) {
         (Ok(device), _) if wanted == device.capabilities().ptx => Ok(device),
         (_, Some(capability)) => {
+            require!(capability >= 70, "there are no kernels for sm_{capability}; 70 is the least");
             eprintln!("note: these are the kernels for sm_{capability}, which is not this device");
             Device::offline(capability)
         }

@@ -25,12 +25,10 @@ use rayon::prelude::*;
 use report::Report;
 use run::{Run, Stop};
 use std::collections::HashSet;
+use tally::Tally;
 use warpsmith::{DeviceKind, Error, Result, require};
 use warpsmith_harness::{Exit, Harness};
 use warpsmith_suites::Peers;
-
-const NO_MATCH: &str = "no kernel matches the filters on this device; --mode=enumerate without \
-                        them lists kernels";
 
 pub fn run(harness: &Harness, peers: &Peers, flags: &Flags) -> Result<Exit> {
     if flags.device_info {
@@ -58,7 +56,7 @@ pub fn run(harness: &Harness, peers: &Peers, flags: &Flags) -> Result<Exit> {
         selector: &selector,
         examiner: &examiner,
         compilers,
-        tally: Default::default(),
+        tally: Tally::default(),
         steps: 0,
     };
     for (sweeps, mut report) in reports {
@@ -70,7 +68,7 @@ pub fn run(harness: &Harness, peers: &Peers, flags: &Flags) -> Result<Exit> {
     }
     // The steps before a resumed run's may have had the rows.
     if flags.resume_at.is_none() {
-        check_use(&sweeps, &mut run, flags)?;
+        check_use(&sweeps, &mut run.tally)?;
     }
     Ok(run.tally.finish(flags))
 }
@@ -82,8 +80,7 @@ fn with_kernels(sweeps: Vec<Sweep>, selector: &Selector) -> Result<Vec<Sweep>> {
     let (mut kept, dropped): (Vec<_>, Vec<_>) = sweeps.into_par_iter().partition(has_kernels);
     let places = HashSet::<_>::from_iter(kept.iter().map(|sweep| &sweep.place));
     if let Some(sweep) = dropped.iter().find(|sweep| !places.contains(&sweep.place)) {
-        let place = sweep.place.as_ref().map_or(String::new(), |place| format!("{place}: "));
-        return Err(Error::InvalidArgument(place + NO_MATCH));
+        return Err(no_match(sweep));
     }
     let flags = selector.flags;
     if !flags.reports_ours() {
@@ -98,32 +95,38 @@ fn with_kernels(sweeps: Vec<Sweep>, selector: &Selector) -> Result<Vec<Sweep>> {
     Ok(kept)
 }
 
+fn no_match(sweep: &Sweep) -> Error {
+    let place = sweep.place.as_ref().map_or(String::new(), |place| format!("{place}: "));
+    let pattern = match &*sweep.patterns {
+        [only] if !only.as_given.is_empty() => format!("`{}` and ", only.as_given),
+        _ => String::new(),
+    };
+    Error::InvalidArgument(format!(
+        "{place}no kernel matches {pattern}the filters on this device; see --mode=enumerate"
+    ))
+}
+
 /// Tells of the patterns and lines that selected nothing.
-fn check_use(sweeps: &[Sweep], run: &mut Run, flags: &Flags) -> Result {
+fn check_use(sweeps: &[Sweep], tally: &mut Tally) -> Result {
     let all = sweeps.iter().flat_map(|own| own.patterns.iter().map(move |pattern| (own, pattern)));
     let mut seen = HashSet::new();
-    let mut unused = all
-        .filter(|(own, pattern)| {
-            !pattern.was_used() && seen.insert((&own.place, &pattern.as_given))
-        })
-        .peekable();
-    if run.tally.is_empty() && flags.testlist_file.is_none() {
-        return Err(match unused.peek() {
-            Some(_) => Error::InvalidArgument(NO_MATCH.into()),
-            None => Error::Unavailable("the vendor's library timed nothing; see `devices`".into()),
-        });
-    }
-    for (sweep, pattern) in unused {
-        match &sweep.place {
-            Some(place) => {
-                eprintln!("error: {place}: no kernel ran");
-                run.tally.raise(Exit::Usage);
-            }
-            None if pattern.as_given.is_empty() => {}
-            None => eprintln!("note: no kernel that matches `{}` ran", pattern.as_given),
+    let unused = all.filter(|(_, pattern)| !pattern.was_used());
+    for (sweep, pattern) in
+        unused.filter(|(own, pattern)| seen.insert((&own.place, &pattern.as_given)))
+    {
+        if sweep.place.is_some() {
+            eprintln!("error: {}", no_match(sweep));
+            tally.raise(Exit::Usage);
+        } else if tally.is_empty() {
+            return Err(no_match(sweep));
+        } else if sweep.patterns.len() > 1 {
+            eprintln!("note: no kernel that matches `{}` ran", pattern.as_given);
         }
     }
-    Ok(())
+    match tally.is_empty() {
+        true => Err(Error::Unavailable("the vendor's library timed nothing; see `devices`".into())),
+        false => Ok(()),
+    }
 }
 
 /// Only a new process can use a device that a kernel has aborted on.

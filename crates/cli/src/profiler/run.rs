@@ -1,7 +1,7 @@
 //! The loop over a run's steps, each of which is a problem on one combination of types and layouts.
 
 use super::ahead::map_ahead;
-use super::input::{Mode, Sweep};
+use super::input::{Flags, Mode, Sweep};
 use super::kernels::{Kernel, Selector, Task};
 use super::operations::Translation;
 use super::report::{Disposition, Record, Report};
@@ -45,6 +45,10 @@ impl<'a> Run<'a> {
     pub fn sweep(&mut self, sweeps: &'a [Sweep], report: &mut Report) -> Result<Option<Stop>> {
         let Self { selector, examiner, compilers, tally, steps: count } = self;
         let (selector, flags) = (*selector, selector.flags);
+        // An operation that the earlier run did not reach starts its files afresh.
+        if flags.resume_at > Some(*count + 1) {
+            report.resume()?;
+        }
         let tasks = sweeps.iter().flat_map(Sweep::problems).flat_map(|problem| {
             let tasks = selector.tasks(problem);
             let ends = (0..tasks.len()).rev().map(|later| later == 0);
@@ -63,7 +67,7 @@ impl<'a> Run<'a> {
                     return Ok(Some(Stop::Interrupted(step.number)));
                 }
                 let mut records = records(selector, examiner, &step.task, &translation, kernels);
-                progress.sift(&mut records, &step, selector, tally);
+                progress.sift(&mut records, step.ends_problem, flags, tally);
                 for record in records {
                     tally.add(&record, flags);
                     report.add(record)?;
@@ -112,6 +116,7 @@ fn records(
         Ok(kernels) => kernels,
         Err(error) => {
             let mut record = Record::new(flags, task, translation, None);
+            task.note_use();
             record.refuse(&error);
             return vec![record];
         }
@@ -131,11 +136,10 @@ impl Progress {
     fn sift(
         &mut self,
         records: &mut Vec<Record>,
-        step: &Step,
-        selector: &Selector,
+        ends_problem: bool,
+        flags: &Flags,
         tally: &mut Tally,
     ) {
-        let flags = selector.flags;
         let is_refusal = |record: &mut Record| {
             matches!(record.disposition, Disposition::NotSupported | Disposition::InvalidProblem)
         };
@@ -144,16 +148,10 @@ impl Progress {
         if !flags.reports_ours() {
             records.retain(|record| !record.is_ours || record.exit != Exit::Fine);
         }
-        if !step.ends_problem {
+        if !ends_problem {
             return;
         }
         let Self { has_rows, refusals } = std::mem::take(self);
-        if let Some(place) = &step.task.problem.sweep.place
-            && !has_rows
-        {
-            let cause = refusals.first().and_then(|first| first.cause.as_deref());
-            eprintln!("note: {place}: {}", cause.unwrap_or("no kernel has these sizes"));
-        }
         for (number, mut refusal) in refusals.into_iter().enumerate() {
             if has_rows || number > 0 {
                 refusal.exit = Exit::Fine;

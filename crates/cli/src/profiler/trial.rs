@@ -129,7 +129,11 @@ impl Trial<'_> {
         let class = self.kernels[0].class;
         let axes = [("class", class), ("reference", reference), ("distribution", distribution)];
         let (suite, case) = self.selector.case(self.task, self.translation, &axes)?;
-        let prepared = self.examiner.prepare(suite, &case)?;
+        let prepared = match self.examiner.prepare(suite, &case) {
+            // Having no room for a second check must not undo the first.
+            Err(error) if kept.is_some() => return Ok(Err(error.to_string())),
+            prepared => prepared?,
+        };
         let mut outcomes = Vec::new();
         for kernel in self.kernels {
             if flags.print_kernel_before_running && kept.is_none() {

@@ -50,6 +50,7 @@ fn a_resumed_run_completes_the_files() {
     let whole = run("--m=8,16,24");
     assert_eq!(test_cases(&run("--m=8")[1]).0.len(), 1);
     assert_eq!(run("--m=8,16,24 --resume-at=2"), whole);
+    assert_eq!(run("--m=8,16,24 --resume-at=1"), whole);
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn a_bad_test_list_is_refused_with_its_line_and_cause() {
         (b"m,n\n\"8,16\",8\n", ["line 2", "one value"]),
         (b"m,beta\n8,0,5\n", ["line 2", "`5` is in no column"]),
         (b"m,M\n8,8\n", ["line 2", "two columns give m"]),
-        (b"kernel,m\nsgemm,8\nzgemm,8\n", ["line 3", "no kernel matches"]),
+        (b"kernel,m\nsgemm,8\nzgemm,8\n", ["line 3", "no kernel matches `zgemm`"]),
         (b"8,8,8\n", ["list.csv", "no header"]),
         (b"m,n,k\n", ["list.csv", "no problem"]),
         (b"\xff\xfem\0", ["list.csv", "UTF-8"]),

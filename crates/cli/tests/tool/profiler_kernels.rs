@@ -40,6 +40,7 @@ fn a_pattern_of_the_older_scheme_gets_the_library_s_own_choice() {
     let [plain, older] = ["", "--kernels=cutlass_tensorop_*gemm*"]
         .map(|pattern| on_hopper(&format!("--A=bf16:t --B=*:n {pattern}")));
     assert_eq!(plain.cells("cta_m cta_n stages min_cc"), older.cells("cta_m cta_n stages min_cc"));
+    assert_eq!(on_hopper("--A=bf16:t --B=*:n --kernels=*pingpong_epi_tma*"), plain);
     assert!(older.cells("Operation").concat().starts_with("cutlass_tensorop_bf16_s64x"));
 }
 
@@ -50,7 +51,7 @@ fn rarer_types_and_layouts_run_only_when_asked_for() {
     assert_eq!(tensors("--A=s8"), ["s8:row s8:column s32:column"]);
     assert_eq!(tensors("--A=s8:n --B=*:t --D=s8:row"), ["s8:column s8:row s8:row"]);
     assert_eq!(
-        tensors("--A=f8 --runtime_input_datatype_b=e5m2"),
+        tensors("--A=fe4m3 --B=f8 --runtime_input_datatype_b=e5m2"),
         ["fe4m3:row fe5m2:column bf16:column"]
     );
     assert_eq!(

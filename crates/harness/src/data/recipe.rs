@@ -46,7 +46,7 @@ impl Recipe {
 
     /// An array drawn on all cores. The same seed gives the same items on any number of them.
     pub fn generate(self, element: ElementType, shape: &[usize], seed: u64) -> Result<HostArray> {
-        require!(element.is_number(), "{element} items are not numbers");
+        require!(element.is_float() || element.is_integer(), "{element} items are not numbers");
         let mut array = HostArray::zeroed(element, shape)?;
         let mut sides = shape.iter().rev().copied();
         let (columns, rows) = (sides.next().unwrap_or(1), sides.next().unwrap_or(1));
@@ -100,6 +100,13 @@ mod tests {
         let sparse = values(Recipe { law, fraction_bits: Some(1), kept_share: 0.2 });
         assert!(sparse.iter().all(|item| [0.0, 1.0, 1.5, 2.0].contains(item)));
         assert!((sparse.mean() - 0.3).abs() < 0.01);
+    }
+
+    #[test]
+    fn eight_bit_floats_are_rounded_too() {
+        let items =
+            Recipe::of(Law::Sequential(15.1, 3.1)).generate(ElementType::E4M3, &[2], 0).unwrap();
+        assert_eq!([items.float(0), items.float(1)], [15.0, 18.0]);
     }
 
     #[test]

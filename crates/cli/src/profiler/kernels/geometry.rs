@@ -79,7 +79,8 @@ impl Geometry {
         let instruction = match factor {
             _ if !has_cores => [1; 3],
             ElementType::F64 if have < Some(90) => [8, 8, 4],
-            _ => [16, 8, 32 / factor.size().min(4) as u64],
+            ElementType::F64 => [16, 8, 8],
+            _ => [if is_hopper { 64 } else { 16 }, 8, 32 / factor.size() as u64],
         };
         let least_capability = match factor {
             _ if is_hopper => 90,

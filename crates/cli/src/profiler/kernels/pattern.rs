@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What upstream's names tell apart and our kernels do not, and what a pattern has in its place.
-const IMMATERIAL: [(&str, &str); 6] = [
+const IMMATERIAL: [(&str, &str); 7] = [
     ("hytlass", "cutlass"),
     // The alignment, and the schedules after it.
     (r"align\d.*", "align"),
+    ("(warpspecialized|cooperative|pingpong).*", "warpspecialized"),
     ("_void_", "_*_"),
     ("analytic|few_channels|fixed_channels", "optimized"),
     // The number of stages, in either scheme. Only the 2 of the older one names a class.
@@ -20,7 +21,8 @@ const IMMATERIAL: [(&str, &str); 6] = [
 const SIZES: &str = r"\d*(x\d+)+x?|\d+x|\d{3,}|(^|[_*])\d+|direct";
 
 /// A tile and a cluster in the newer scheme, or a tile and its depth in the older.
-const SHAPE: &str = r"(?:^|[_*])(?<cta_m>\d+)x(?<cta_n>\d+)(?:x(?<cta_k>\d+)(?:_(?<cluster_m>\d)x(?<cluster_n>\d))?|_(?<depth>\d+)x)?";
+const SHAPE: &str = r"(?x) (?:^|[_*]) (?<cta_m>\d+) x (?<cta_n>\d+)
+    (?: x (?<cta_k>\d+) (?: _ (?<cluster_m>\d) x (?<cluster_n>\d) )? | _ (?<depth>\d+) x )?";
 
 fn regex(text: &str) -> Regex {
     Regex::new(text).expect("it is valid")
@@ -36,7 +38,7 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(text: &str) -> Self {
-        static RULES: LazyLock<[(Regex, &str); 6]> =
+        static RULES: LazyLock<[(Regex, &str); 7]> =
             LazyLock::new(|| IMMATERIAL.map(|(rule, replacement)| (regex(rule), replacement)));
         static OF_SIZES: LazyLock<Regex> = LazyLock::new(|| regex(SIZES));
         let pieces = RULES.iter().fold(text.trim().to_lowercase(), |text, (rule, replacement)| {

@@ -38,6 +38,13 @@ pub struct Selector<'a> {
     pub ignored: Vec<Pattern>,
 }
 
+impl Task<'_> {
+    /// For a task that was refused: its patterns are not why it has no kernel.
+    pub fn note_use(&self) {
+        self.patterns.iter().for_each(|(pattern, _)| pattern.note_use());
+    }
+}
+
 impl<'a> Selector<'a> {
     /// Those whose kernels may pass the filters. Nothing is compiled.
     pub fn tasks(&self, problem: Problem<'a>) -> Vec<Task<'a>> {

@@ -52,18 +52,26 @@ impl<'a> Report<'a> {
         let operation = sweeps[0].operation;
         let shown = Vec::from_iter(operation.arguments().filter(is_shown).map(Argument::name));
         let header = table::header(&tags, &shown);
-        let resumes = flags.resume_at.is_some();
         let named = |base: &Option<PathBuf>, endings, appends| {
             base.as_deref().map(|base| Output::new(base, operation, endings, appends))
         };
-        let csv = named(&flags.output, &[".csv"][..], flags.append || resumes);
-        let junit = named(&flags.junit_output, &[".junit", ".xml"], resumes);
+        let csv = named(&flags.output, &[".csv"][..], flags.append);
+        let junit = named(&flags.junit_output, &[".junit", ".xml"], false);
         let inputs = flags.testlist_file.iter().chain(&flags.kernels_file).cloned();
         check_outputs(csv.iter().chain(&junit).map(|own| &own.path), &Vec::from_iter(inputs))?;
-        if let Some(csv) = csv.as_ref().filter(|csv| csv.appends) {
-            table::check_header(&csv.path, &header).map_err(|why| unwritable(&csv.path, why))?;
-        }
-        Ok(Self { flags, tags, shown, header, csv, junit, kept: Vec::new() })
+        let report = Self { flags, tags, shown, header, csv, junit, kept: Vec::new() };
+        report.check_header().map(|()| report)
+    }
+
+    /// Adds to the files that an earlier run began.
+    pub fn resume(&mut self) -> Result {
+        self.csv.iter_mut().chain(&mut self.junit).for_each(|output| output.appends = true);
+        self.check_header()
+    }
+
+    fn check_header(&self) -> Result {
+        let Some(csv) = self.csv.as_ref().filter(|csv| csv.appends) else { return Ok(()) };
+        table::check_header(&csv.path, &self.header).map_err(|why| unwritable(&csv.path, why))
     }
 
     pub fn add(&mut self, mut record: Record) -> Result {

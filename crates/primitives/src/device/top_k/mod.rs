@@ -60,7 +60,14 @@ pub struct TopK<'a> {
 impl<'a> TopK<'a> {
     /// The first `k` keys in that order.
     pub fn new(k: usize, order: Order) -> Self {
-        Self { k, order, is_sorted: true, row_len: None, segments: None, longest_segment: usize::MAX }
+        Self {
+            k,
+            order,
+            is_sorted: true,
+            row_len: None,
+            segments: None,
+            longest_segment: usize::MAX,
+        }
     }
 
     /// The `k` greatest keys, greatest first.
