@@ -55,7 +55,7 @@ fn rarer_types_and_layouts_run_only_when_asked_for() {
         ["fe4m3:row fe5m2:column bf16:column"]
     );
     assert_eq!(
-        tensors("--accum=f64 --ignore-kernels=_nn_,_t*_align"),
+        tensors("--m=8 --accum=f64 --ignore-kernels=_nn_,_t*_align"),
         ["f64:column f64:row f64:column"]
     );
 }
