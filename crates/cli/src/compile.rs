@@ -86,7 +86,7 @@ fn report(what: &str, outcomes: Vec<Result>) -> Exit {
     errors.into_iter().map(Exit::of).max().unwrap_or(Exit::Fine)
 }
 
-fn parse_architecture(text: &str) -> Result<u32, &'static str> {
+pub fn parse_architecture(text: &str) -> Result<u32, &'static str> {
     let number = text.trim().to_lowercase().replace("sm_", "").replace('.', "");
     let number = number.trim_end_matches('a').parse().ok().filter(|&number| number >= 70);
     number.ok_or("write a compute capability from 70 up, such as 90 or sm_90")

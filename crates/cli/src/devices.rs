@@ -27,6 +27,10 @@ pub fn show(peers: &Peers) -> Result<Exit> {
         Ok(cublas) => say(format!("peer cuBLASLt: version {}", cublas.version())),
         Err(why) => say(format!("peer cuBLASLt: not available: {why}")),
     }
+    match warpsmith_peers::nvshmem::Nvshmem::find() {
+        Ok(nvshmem) => say(format!("peer NVSHMEM: version {}", nvshmem.version())),
+        Err(why) => say(format!("peer NVSHMEM: not available: {why}")),
+    }
     if let Some(folder) = warpsmith::cache_directory() {
         say(format!("cache: {}", folder.display()));
     }

@@ -1,5 +1,6 @@
 //! The `warpsmith` tool: the harness's commands on the library's operations, and a few of its own.
 
+mod comm;
 mod compile;
 mod destinations;
 mod devices;
@@ -44,6 +45,8 @@ enum Command {
     Run(run::Arguments),
     #[command(flatten)]
     Harness(Box<warpsmith_harness::Command>),
+    /// Time and check puts, gets and signals that kernels issue themselves
+    Comm(Box<comm::Arguments>),
     /// Compile CUDA kernels and peers into the cache, without a GPU
     Compile(compile::Arguments),
 }
@@ -63,6 +66,7 @@ fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
     match command {
         Command::Devices => devices::show(peers),
         Command::Run(arguments) => run::run(&harness(peers), arguments),
+        Command::Comm(arguments) => comm::run(arguments),
         Command::Compile(arguments) => compile::compile(&harness(peers), peers, arguments),
         Command::Harness(command) => {
             // A missing toolkit only leaves rows without a peer, but a mistyped folder is an error.

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
-use warpsmith_runtime::{Error, Result};
+use warpsmith_runtime::{Error, Result, kernel::Fault};
 
 /// An exit code. Where several apply, the greatest in this order wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +27,7 @@ impl Exit {
     /// The code for an error.
     pub fn of(error: &Error) -> Self {
         match error {
+            Error::Fault(Fault::DeadlinePassed) => Self::Environment,
             Error::InvalidArgument(_) | Error::TuningFile { .. } | Error::Fault(_) => Self::Usage,
             _ => Self::Environment,
         }

@@ -16,6 +16,7 @@ mod exit;
 mod measure;
 mod plan;
 mod print;
+pub mod ranks;
 pub mod record;
 mod report;
 mod runner;

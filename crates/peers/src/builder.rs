@@ -39,13 +39,15 @@ pub struct Unit {
 pub(crate) struct Builder {
     pub toolkit: Toolkit,
     folder: PathBuf,
+    /// For nvcc, and part of the key.
+    pub more_flags: Vec<String>,
     /// Failures are kept too: each takes seconds to find.
     outcomes: Mutex<HashMap<PathBuf, Arc<OnceLock<Result>>>>,
 }
 
 impl Builder {
     pub fn new(toolkit: Toolkit, folder: PathBuf) -> Self {
-        Self { toolkit, folder, outcomes: Mutex::default() }
+        Self { toolkit, folder, more_flags: Vec::new(), outcomes: Mutex::default() }
     }
 
     /// The path of the unit's library for that compute capability, built first if need be.
@@ -53,6 +55,7 @@ impl Builder {
         let mut flags = FLAGS.map(String::from).to_vec();
         flags.push(format!("-gencode=arch=compute_{0},code=sm_{0}", compute_capability));
         flags.extend(unit.macros.iter().map(|definition| format!("-D{definition}")));
+        flags.extend_from_slice(&self.more_flags);
         let Toolkit { release, cccl_version, .. } = &self.toolkit;
         let identity = (release, cccl_version, std::env::consts::ARCH, &flags, unit.files);
         let key = blake3::hash(format!("{identity:?}").as_bytes());
@@ -72,7 +75,7 @@ impl Builder {
             std::fs::write(workshop.path().join(name), text).map_err(failed)?;
         }
         let mut nvcc = Command::new(&self.toolkit.nvcc);
-        nvcc.current_dir(&workshop).args(flags).args([unit.files[0].0, "-o", "unit.so"]);
+        nvcc.current_dir(&workshop).args([unit.files[0].0, "-o", "unit.so"]).args(flags);
         nvcc.arg("-I").arg(&self.toolkit.cccl).arg("-L").arg(self.toolkit.library_folder());
         let output = nvcc.output().map_err(failed)?;
         if !output.status.success() {

@@ -8,6 +8,7 @@ mod contest;
 pub mod cub;
 pub mod cublas;
 mod library;
+pub mod nvshmem;
 mod toolkit;
 
 pub use builder::Unit;

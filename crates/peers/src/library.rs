@@ -23,7 +23,7 @@ pub(crate) fn load(what: &str, names: &[&str]) -> Result<&'static Library> {
 /// Declares a struct of a library's functions, with `of` to look them up.
 macro_rules! functions {
     ($name:ident { $($function:ident($($argument:ty),*) -> $result:ty;)* }) => {
-        #[expect(non_snake_case, reason = "these are the library's names")]
+        #[allow(non_snake_case, reason = "these are the library's names")]
         pub(super) struct $name {
             $(pub $function: unsafe extern "C" fn($($argument),*) -> $result,)*
         }

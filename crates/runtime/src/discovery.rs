@@ -70,6 +70,22 @@ impl Device {
         })
     }
 
+    /// The device for one of several ranks on this machine: they take the devices in turn, unless the
+    /// selector, or else `WARPSMITH_DEVICE`, names one for all.
+    pub fn for_local_rank(selector: Option<&str>, rank: usize) -> Result<Self> {
+        let named = std::env::var("WARPSMITH_DEVICE").ok().filter(|name| !name.is_empty());
+        let is_there = |backend: &&str| device_count(backend).is_ok();
+        let Some(selector) =
+            selector.or(named.as_deref()).or_else(|| BACKENDS.into_iter().find(is_there))
+        else {
+            return Self::new();
+        };
+        match BACKENDS.iter().find(|backend| backend.eq_ignore_ascii_case(selector.trim())) {
+            Some(backend) => open_nth(backend, rank % device_count(backend)?.max(1)),
+            None => Self::open(selector),
+        }
+    }
+
     /// Opens `cuda`, `vulkan`, or one device of either, such as `cuda:1`.
     ///
     /// ```

@@ -15,8 +15,9 @@
 //! [`Primitives`] has the common calls; types such as [`RadixSort`], [`TopK`], [`Scan`], [`Select`]
 //! and [`Histogram`] have all calls and their options. A [`Source`] or [`Sink`] fuses more work into
 //! them. [`warp`], [`block`] and [`team`] hold the pieces that they are made of, for your own kernels,
-//! which [`launch`] starts.
+//! which [`launch`] starts. With [`comm`], those can put, get and signal to other ranks.
 
+pub use warpsmith_comm as comm;
 pub use warpsmith_linalg::*;
 pub use warpsmith_primitives::*;
 pub use warpsmith_runtime::*;

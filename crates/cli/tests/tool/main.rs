@@ -1,5 +1,6 @@
 //! The real binary, driven as users drive it.
 
+mod comm;
 mod commands;
 mod input;
 mod output;

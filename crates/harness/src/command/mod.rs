@@ -8,7 +8,7 @@ mod list;
 mod report;
 mod tune;
 
-pub use arguments::{BenchArgs, Selection, VerifyArgs};
+pub use arguments::{BenchArgs, Selection, VerifyArgs, parse_duration};
 pub use axis_flags::AxisFlags;
 pub use compare::CompareArgs;
 pub use report::ReportArgs;

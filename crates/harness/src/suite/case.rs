@@ -59,6 +59,12 @@ impl Case {
     }
 }
 
+impl<'a> FromIterator<(&'a str, Value)> for Case {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Value)>>(values: I) -> Self {
+        Self(values.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+}
+
 impl fmt::Display for Case {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words: Vec<_> = self.values().map(|(name, value)| format!("{name}={value}")).collect();

@@ -23,12 +23,30 @@ pub enum Fault {
     /// A copy of a batch lay outside its buffers.
     #[error("a copy passes the end of its source or target, and was left out")]
     CopyPastEnd,
+    /// A put or get lay outside its windows.
+    #[error("a put, get or wait lies outside its window or is misaligned, and was left out")]
+    OutsideWindow,
+    /// A kernel named something that its communicator does not have.
+    #[error("a kernel named a rank, context, signal, counter or barrier that does not exist")]
+    NoSuchChannel,
+    /// A kernel gave up a wait.
+    #[error("a kernel waited past the deadline: another rank is dead, absent or too slow")]
+    DeadlinePassed,
 }
 
 impl Fault {
     pub(crate) fn from_code(code: u32) -> Option<Self> {
         use Fault::*;
-        let all = [CountPastEnd, BadOffsets, IndexPastEnd, OutputFull, CopyPastEnd];
+        let all = [
+            CountPastEnd,
+            BadOffsets,
+            IndexPastEnd,
+            OutputFull,
+            CopyPastEnd,
+            OutsideWindow,
+            NoSuchChannel,
+            DeadlinePassed,
+        ];
         all.into_iter().find(|&fault| fault as u32 == code)
     }
 }

@@ -10,7 +10,7 @@ use cubecl::prelude::*;
 
 /// `gpu_asm!` takes the address of a `let mut` variable, even one passed down through functions.
 #[cube]
-pub(super) fn by_value<T: CubePrimitive>(value: T) -> T {
+pub fn by_value<T: CubePrimitive>(value: T) -> T {
     intrinsic!(|scope| value.read_value(scope).into())
 }
 

@@ -8,6 +8,8 @@ pub mod instructions;
 mod length;
 mod literal;
 pub mod memory;
+pub mod ranges;
+pub mod remote;
 pub mod tensor_cores;
 mod types;
 pub mod words;

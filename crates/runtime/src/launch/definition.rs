@@ -1,7 +1,7 @@
 //! A kernel function with its specialisation: what back ends compile and caches key on.
 
 use super::{Argument, ArgumentList, Arguments, Parameter, Signature, Specialization};
-use crate::kernel::{block_index, instructions};
+use crate::kernel::{block_index, instructions, remote};
 use crate::{Capabilities, Result};
 use cubecl::prelude::*;
 use parking_lot::RwLock;
@@ -136,7 +136,11 @@ impl<K: Kernel<P, S>, P: 'static, S: Specialization> Definition for Instance<K, 
         match Capabilities::of(properties).ptx {
             Some(compute_capability) => {
                 if compute_capability >= OVERLAPPED_LAUNCHES_FROM {
-                    instructions::follow_previous_kernel::expand(&builder);
+                    if self.specialization.waits_for_other_kernels() {
+                        remote::wait_for_previous_kernel::expand(&builder);
+                    } else {
+                        instructions::follow_previous_kernel::expand(&builder);
+                    }
                 }
                 body(&builder);
             }

@@ -26,6 +26,7 @@
 mod ahead;
 mod arguments;
 mod definition;
+mod resident;
 #[allow(missing_docs, reason = "`CubeType` generates an undocumented twin")]
 mod tensor_map;
 
@@ -51,6 +52,12 @@ pub trait Specialization: Clone + Debug + Hash + Eq + Send + Sync + 'static {
     /// How many neighbouring blocks run together as a cluster. More than 1 needs sm_90.
     fn blocks_per_cluster(&self) -> u32 {
         1
+    }
+
+    /// Whether it waits for kernels on other streams. The next on its own stream then loads only once
+    /// it has ended, and so cannot take the room that they need.
+    fn waits_for_other_kernels(&self) -> bool {
+        false
     }
 
     /// Says what the kernel's run-time-chosen types are; see [`crate::kernel::Slot`].
@@ -102,13 +109,7 @@ impl Device {
         blocks: usize,
         arguments: &Arguments,
     ) -> Result {
-        let (threads, limit) =
-            (kernel.threads_per_block(), self.capabilities().max_threads_per_block);
-        if !(1..=limit).contains(&threads) {
-            return Err(Error::Unsupported(format!(
-                "blocks of {threads} threads; the limit is {limit}"
-            )));
-        }
+        self.check_block_size(kernel.threads_per_block())?;
         if blocks == 0 {
             return Ok(());
         }
@@ -117,5 +118,15 @@ impl Device {
             return Ok(());
         }
         self.backend().launch(kernel, blocks, arguments)
+    }
+
+    fn check_block_size(&self, threads: u32) -> Result {
+        let limit = self.capabilities().max_threads_per_block;
+        if !(1..=limit).contains(&threads) {
+            return Err(Error::Unsupported(format!(
+                "blocks of {threads} threads; the limit is {limit}"
+            )));
+        }
+        Ok(())
     }
 }

@@ -147,6 +147,22 @@ impl Context {
         swap_mode().and(result)
     }
 
+    /// Loads a kernel, and says how many of its blocks fit on a multiprocessor.
+    pub fn resident_blocks(&self, kernel: &dyn Definition) -> Result<usize> {
+        let Function { handle, shared_bytes } = self.function(kernel)?;
+        let (mut blocks, threads) = (0, kernel.threads_per_block() as i32);
+        // SAFETY: the function is loaded, and `blocks` outlives the call.
+        self.beside_captures(|| unsafe {
+            driver!(cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                handle,
+                threads,
+                shared_bytes as usize
+            ))
+        })?;
+        Ok(blocks as usize)
+    }
+
     pub(super) fn function(&self, kernel: &dyn Definition) -> Result<Function> {
         self.functions.get_or_make(kernel, || {
             let binary = self.compiler.binary(kernel)?;

@@ -19,6 +19,8 @@ enum Source {
     /// Allocated and freed in the order of the one stream that uses it.
     Ordered(Arc<Handle>),
     PinnedHost,
+    /// Another process's.
+    Imported,
 }
 
 impl Memory {
@@ -60,14 +62,35 @@ impl Memory {
 
     /// A zeroed `u32` that the host and kernels both reach at `pointer`, as addressing is unified.
     pub fn host_word(context: &'static Context) -> Result<Self> {
-        let mut word = null_mut();
-        // SAFETY: the driver sets `word` to four writable, aligned bytes.
-        context.beside_captures(|| unsafe {
-            driver!(cuMemHostAlloc(&mut word, 4, sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
-            word.cast::<u32>().write(0);
-            Ok(())
-        })?;
-        Ok(Self { pointer: word.expose_provenance() as u64, context, source: Source::PinnedHost })
+        Self::pinned(context, 4)
+    }
+
+    /// As [`host_word`](Self::host_word), of any size.
+    pub fn pinned(context: &'static Context, bytes: usize) -> Result<Self> {
+        let flags = sys::CU_MEMHOSTALLOC_DEVICEMAP | sys::CU_MEMHOSTALLOC_PORTABLE;
+        // SAFETY: on success the driver sets `start` to that many writable bytes.
+        Self::allocate(context, bytes, Source::PinnedHost, |pointer| unsafe {
+            let mut start = null_mut();
+            let status = sys::cuMemHostAlloc(&mut start, bytes.max(1), flags);
+            if status == CUresult::CUDA_SUCCESS {
+                start.cast::<u8>().write_bytes(0, bytes);
+            }
+            *pointer = start.expose_provenance() as u64;
+            status
+        })
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.source, Source::PinnedHost)
+    }
+
+    pub(super) fn imported(context: &'static Context, handle: sys::CUipcMemHandle) -> Result<Self> {
+        let flags = sys::CUipcMem_flags::CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS as u32;
+        let mut pointer = 0;
+        // SAFETY: `pointer` outlives the call, and the driver checks the handle.
+        let open = || unsafe { driver!(cuIpcOpenMemHandle_v2(&mut pointer, handle, flags)) };
+        context.beside_captures(open)?;
+        Ok(Self { pointer, context, source: Source::Imported })
     }
 }
 
@@ -89,6 +112,7 @@ impl Drop for Memory {
                 }
                 Source::Plain => driver!(cuMemFree_v2(self.pointer)),
                 Source::PinnedHost => driver!(cuMemFreeHost(self.pointer as *mut _)),
+                Source::Imported => driver!(cuIpcCloseMemHandle(self.pointer)),
             }
         });
     }

@@ -8,6 +8,7 @@ mod disk_cache;
 mod event;
 mod memory;
 mod nvrtc;
+mod sharing;
 mod stream;
 
 pub(crate) use capture::Executable;
