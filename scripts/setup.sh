@@ -16,10 +16,32 @@ fail() {
 
 has() { command -v "$1" >/dev/null; }
 
-# Always the whole workspace in one profile, so that the dependencies are built once.
-build() {
+# What the `mpi` crate needs to build: MPI's compiler wrapper, and libclang for its headers.
+can_build_mpi() {
+  has mpicc && [[ -n ${LIBCLANG_PATH:-} || $(PATH=$PATH:/sbin ldconfig -p) == *libclang[-.][0-9s]* ]]
+}
+
+# Always the whole workspace in one profile and with one set of features, so that it is built once.
+in_workspace() {
   has cargo || fail "cargo was not found; install Rust from https://rustup.rs"
-  cargo build --manifest-path "$root/Cargo.toml" --release --workspace --bin warpsmith "$@"
+  local features=()
+  if [[ ${WARPSMITH_MPI:-} != 0 ]] && can_build_mpi; then features=(--features mpi); fi
+  cargo "$1" --manifest-path "$root/Cargo.toml" --release --workspace "${features[@]}" "${@:2}"
+}
+
+build() { in_workspace build --bin warpsmith "$@"; }
+
+# Installs Debian's Open MPI unless some MPI is there, or WARPSMITH_MPI is 0.
+use_mpi() {
+  if [[ ${WARPSMITH_MPI:-} == 0 ]] || { can_build_mpi && has mpirun; }; then return; fi
+  local packages=(libopenmpi-dev openmpi-bin libclang-dev) apt=(apt-get -qq)
+  ((EUID == 0)) || apt=(sudo --non-interactive "${apt[@]}")
+  echo "Installing ${packages[*]}" >&2
+  if ! { "${apt[@]}" update &&
+    DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --yes --no-install-recommends "${packages[@]}"; } >/dev/null; then
+    fail "the tests between processes need Open MPI and libclang (${packages[*]})." \
+      "Install them, or leave those tests out with WARPSMITH_MPI=0."
+  fi
 }
 
 has_usable_device() { "$warpsmith" devices >/dev/null 2>&1; }

@@ -139,29 +139,35 @@ fn rally(
     serves: bool,
     #[comptime] shape: Shape,
 ) {
-    // The rank that serves has no wait before its first put, and one more after its last.
-    let turns = run.iterations as u64 + serves as u64;
-    for turn in 0..turns {
-        let awaited = run.before + turn + !serves as u64;
-        let mut is_alive = true;
-        if !serves | (turn != 0) {
-            if comptime!(shape.operation.signals()) {
-                is_alive = sender.context.wait_for_signal(0u32, awaited, shape.group);
-            } else {
-                is_alive = sender.context.wait_for_value(last, awaited as u32, shape.group);
-            }
-        }
-        if !is_alive | (turn == run.iterations as u64) {
-            break;
-        }
+    let last_turn = run.before + run.iterations as u64;
+    let mut is_alive = run.iterations != 0;
+    if is_alive & !serves {
+        is_alive = wait_for_turn(&sender.context, last, run.before + 1, shape);
+    }
+    let mut turn = run.before;
+    while is_alive {
+        turn += 1;
         if comptime!(!shape.operation.signals()) {
             if UNIT_POS_X == 0 {
-                payload[run.bytes as usize / 4 - 1] = (run.before + turn + 1) as u32;
+                payload[run.bytes as usize / 4 - 1] = turn as u32;
             }
         }
         sender.issue(shape);
+        is_alive = turn != last_turn;
+        if is_alive | serves {
+            is_alive &= wait_for_turn(&sender.context, last, turn + !serves as u64, shape);
+        }
     }
     sender.context.flush(shape.group);
+}
+
+#[cube]
+fn wait_for_turn(context: &Context, last: &Place, turn: u64, #[comptime] shape: Shape) -> bool {
+    if comptime!(shape.operation.signals()) {
+        context.wait_for_signal(0u32, turn, shape.group)
+    } else {
+        context.wait_for_value(last, turn as u32, shape.group)
+    }
 }
 
 /// Stands for the kernel that must end before the host can send what it made.

@@ -87,7 +87,10 @@ impl Context {
         let mut patience = Patience::new();
         loop {
             let done = self.proxy_share(place);
-            if patience.ends(&self.link, has_reached(done, least, 64u32), done) {
+            if has_reached(done, least, 64u32) {
+                break;
+            }
+            if patience.runs_out(&self.link, done) {
                 break;
             }
         }

@@ -27,10 +27,10 @@ impl Patience {
         Patience { polls: 0u32, seen: 0u64, since: 0u64, has_run_out: false }
     }
 
-    /// Whether the wait is over, after a poll that read `value`.
-    pub fn ends(&mut self, link: &Link, has_come: bool, value: u64) -> bool {
+    /// Whether to give up, after a poll that read `value` in vain.
+    pub fn runs_out(&mut self, link: &Link, value: u64) -> bool {
         self.polls += 1;
-        if !has_come & (self.polls & comptime!(POLLS_PER_LOOK - 1) == 0) {
+        if self.polls & comptime!(POLLS_PER_LOOK - 1) == 0 {
             let broken = link.control + comptime!(link.wiring.layout.broken() as u64 * 8);
             let now = clock();
             if (self.since == 0) | (value != self.seen) {
@@ -45,7 +45,7 @@ impl Patience {
                 self.has_run_out = true;
             }
         }
-        has_come | self.has_run_out
+        self.has_run_out
     }
 
     pub fn has_lasted(&self) -> bool {
@@ -85,7 +85,10 @@ impl Context {
             let mut patience = Patience::new();
             loop {
                 let word = load_acquire(place.address(), 32u32, comptime!(self.link.wiring.reach));
-                if patience.ends(&self.link, word as u32 == value, word) {
+                if word as u32 == value {
+                    break;
+                }
+                if patience.runs_out(&self.link, word) {
                     break;
                 }
             }
@@ -106,7 +109,10 @@ impl Context {
         loop {
             let value =
                 if has_direct { self.tally(place) } else { self.proxy_share(place) + fixed };
-            if patience.ends(&self.link, has_reached(value, least, bits), value) {
+            if has_reached(value, least, bits) {
+                break;
+            }
+            if patience.runs_out(&self.link, value) {
                 break;
             }
         }

@@ -4,7 +4,7 @@ use super::super::session::{Session, difference};
 use super::Team;
 use warpsmith::comm::{Communicator, Link, Linked, Then, Window};
 use warpsmith::cubecl::{self, prelude::*};
-use warpsmith::kernel::Fault;
+use warpsmith::kernel::{Fault, instructions::by_value};
 use warpsmith::{Error, Result};
 
 /// Both of its highest bits are set, which a proxy's request keeps apart from the others.
@@ -27,7 +27,7 @@ pub fn values(
     // SAFETY: the kernel indexes 4 words and 8.
     unsafe { grid.launch((communicator, &window, &words, &seen)) }?;
     communicator.barrier()?;
-    let expected = [0x8800, 0x9788_0000, VALUE << 32, VALUE, 3, 1, 0, 0];
+    let expected = [3, 1, 0, 0, 0x8800, 0x9788_0000, VALUE << 32, VALUE];
     Ok(difference("what was seen", &session.device.download(&seen)?, &expected))
 }
 
@@ -57,15 +57,15 @@ fn put_values(
     context.wait_for_signal(0u32, 3u64, group);
     context.wait_for_counter(0u32, 1u64, group);
     if UNIT_POS_X == 0 {
-        for word in 0..4usize {
-            seen[word] = words[word];
+        for word in 0..words.len() {
+            seen[4 + word] = by_value::<u64>(words[word]);
         }
-        seen[4] = context.read_signal(0u32);
-        seen[5] = context.read_counter(0u32);
+        seen[0] = context.read_signal(0u32);
+        seen[1] = context.read_counter(0u32);
         context.reset_signal(0u32);
         context.reset_counter(0u32);
-        seen[6] = context.read_signal(0u32);
-        seen[7] = context.read_counter(0u32);
+        seen[2] = context.read_signal(0u32);
+        seen[3] = context.read_counter(0u32);
     }
 }
 
