@@ -64,8 +64,8 @@ impl Shared {
 /// Each request must be read exactly once.
 fn check(depth: usize, first: u64, producers: u64, puts: u64, flushes: bool) {
     let mut model = loom::model::Builder::new();
-    // Two producers take half a minute without a bound.
-    model.preemption_bound = (producers > 1).then_some(3);
+    // Without a bound it takes half a minute; `LOOM_MAX_PREEMPTIONS` sets another.
+    model.preemption_bound.get_or_insert(3);
     model.check(move || {
         let shared = Arc::new(Shared {
             slots: (0..depth * ring::slot_words(WORDS)).map(|_| AtomicU64::new(0)).collect(),

@@ -17,7 +17,7 @@ const BARRIERS: u32 = STAGES * STAGE_BYTES;
 const LOCK: u32 = BARRIERS + STAGES * BARRIER_BYTES;
 
 /// Below this, a thread's own loads need no more trips to memory than the engine does.
-const WORTH_TRYING: u64 = 512;
+const WORTH_TRYING: u64 = 1024;
 /// From here on a thread waits its turn at the engine; else it copies by itself if that is busy.
 const WORTH_WAITING: u64 = 32 << 10;
 
@@ -90,9 +90,8 @@ fn relay(staging: u32, target: u64, source: u64, bytes: u64) {
         wait_for_phase(staging + BARRIERS + stage * BARRIER_BYTES, (stored / STAGES) % 2);
         store_range(target + start, staging + stage * STAGE_BYTES, len_from(start, bytes));
     }
+    // Completion brings a proxy fence with it, so a later release covers the engine's writes.
     finish_stores();
-    // A later release must cover the engine's writes.
-    fence_copies();
     #[unroll]
     for stage in 0..STAGES {
         discard_barrier(staging + BARRIERS + stage * BARRIER_BYTES);

@@ -6,7 +6,7 @@
 //!
 //! *Direct.* The members of a group copy, and meet at a barrier. Then the first adds to the signal
 //! with release. The barrier orders the others' stores before that, and release is cumulative: it
-//! covers all that happened before it, earlier puts too. A bulk copy has completed, and passed a proxy
+//! covers all that happened before it, earlier puts too. A bulk copy has completed, which implies a proxy
 //! fence, before its thread goes on. The waiter reads the signal with acquire. Other ranks' additions
 //! are atomic and so continue the release sequence. Its group then meets at a barrier, which passes
 //! the order on to all members.

@@ -24,7 +24,7 @@ pub fn gets(session: &Session, communicator: &Communicator, team: Team) -> Resul
 fn transfers(seed: u64) -> Vec<[usize; 3]> {
     let mut random = StdRng::seed_from_u64(seed);
     // Around the units, the bulk copies' thresholds and stages, and the proxy's chunks.
-    let edges = [4, 8, 16, 128, 512, 8 << 10, 32 << 10, 72 << 10];
+    let edges = [4, 8, 16, 128, 1024, 8 << 10, 32 << 10, 72 << 10];
     let lengths = edges.into_iter().flat_map(|edge| [edge - 1, edge, edge, edge + 1, edge + 16]);
     let lengths =
         lengths.chain([0, 1, (1 << 20) + 48]).chain((0..80).map(|_| random.random_range(0..2000)));
