@@ -5,6 +5,7 @@ mod compile;
 mod destinations;
 mod devices;
 mod npy;
+mod profiler;
 mod run;
 
 use clap::{Parser, Subcommand};
@@ -45,6 +46,8 @@ enum Command {
     Run(run::Arguments),
     #[command(flatten)]
     Harness(Box<warpsmith_harness::Command>),
+    /// Profile GEMM and Conv2d, with the flags and files of cutlass_profiler and hytlass_profiler
+    Profiler(Box<profiler::Flags>),
     /// Time and check puts, gets and signals that kernels issue themselves
     Comm(Box<comm::Arguments>),
     /// Compile CUDA kernels and peers into the cache, without a GPU
@@ -66,6 +69,7 @@ fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
     match command {
         Command::Devices => devices::show(peers),
         Command::Run(arguments) => run::run(&harness(peers), arguments),
+        Command::Profiler(flags) => profiler::run(&harness(peers), peers, flags),
         Command::Comm(arguments) => comm::run(arguments),
         Command::Compile(arguments) => compile::compile(&harness(peers), peers, arguments),
         Command::Harness(command) => {

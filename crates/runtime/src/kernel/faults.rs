@@ -14,6 +14,9 @@ pub enum Fault {
     /// The offsets of segments were out of order or out of range.
     #[error("segment offsets decrease, or pass the end of the items")]
     BadOffsets,
+    /// A segment was longer than the caller had promised.
+    #[error("a segment is longer than the longest that the call was told of")]
+    SegmentTooLong,
     /// A gather or scatter had an index out of range.
     #[error("an index is past the end of what it indexes")]
     IndexPastEnd,
@@ -40,6 +43,7 @@ impl Fault {
         let all = [
             CountPastEnd,
             BadOffsets,
+            SegmentTooLong,
             IndexPastEnd,
             OutputFull,
             CopyPastEnd,
