@@ -1,5 +1,6 @@
 //! The `warpsmith` tool: the harness's commands on the library's operations, and a few of its own.
 
+mod comm;
 mod compile;
 mod destinations;
 mod devices;
@@ -47,6 +48,8 @@ enum Command {
     Harness(Box<warpsmith_harness::Command>),
     /// Profile GEMM and Conv2d, with the flags and files of cutlass_profiler and hytlass_profiler
     Profiler(Box<profiler::Flags>),
+    /// Time and check puts, gets and signals that kernels issue themselves
+    Comm(Box<comm::Arguments>),
     /// Compile CUDA kernels and peers into the cache, without a GPU
     Compile(compile::Arguments),
 }
@@ -67,6 +70,7 @@ fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
         Command::Devices => devices::show(peers),
         Command::Run(arguments) => run::run(&harness(peers), arguments),
         Command::Profiler(flags) => profiler::run(&harness(peers), peers, flags),
+        Command::Comm(arguments) => comm::run(arguments),
         Command::Compile(arguments) => compile::compile(&harness(peers), peers, arguments),
         Command::Harness(command) => {
             // A missing toolkit only leaves rows without a peer, but a mistyped folder is an error.

@@ -9,6 +9,7 @@ pub mod cub;
 pub mod cublas;
 pub mod cudnn;
 mod library;
+pub mod nvshmem;
 mod toolkit;
 
 pub use builder::Unit;
