@@ -4,15 +4,18 @@ mod comm;
 mod compile;
 mod destinations;
 mod devices;
+mod jacobi;
 mod npy;
 mod profiler;
 mod run;
 
 use clap::{Parser, Subcommand};
+use destinations::Destinations;
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
-use warpsmith::{Error, Result};
+use warpsmith::{Error, Result, trace};
 use warpsmith_harness::{Exit, Harness};
 use warpsmith_suites::Peers;
 
@@ -36,6 +39,9 @@ struct Arguments {
     /// The CCCL include folder that CUB is taken from [default: the CUDA toolkit's]
     #[arg(long, global = true, env = "WARPSMITH_CCCL", value_name = "FOLDER")]
     cccl: Option<OsString>,
+    /// Write a timeline of the host's ranges and the kernels, which Perfetto opens
+    #[arg(long, global = true, value_name = "FILE.json")]
+    trace: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -50,15 +56,35 @@ enum Command {
     Profiler(Box<profiler::Flags>),
     /// Time and check puts, gets and signals that kernels issue themselves
     Comm(Box<comm::Arguments>),
+    /// Solve Poisson's equation by Jacobi's method, with the flags and output of jacobi-hip
+    Jacobi(Box<jacobi::Arguments>),
     /// Compile CUDA kernels and peers into the cache, without a GPU
     Compile(compile::Arguments),
 }
 
 fn main() -> ExitCode {
     // Parsing needs the operations' axes, and the operations that run need the parsed folder.
-    let Arguments { command, cccl } = harness(&Peers::default()).parse();
+    let Arguments { command, cccl, trace } = harness(&Peers::default()).parse();
     let peers = Peers::new(cccl.filter(|folder| !folder.is_empty()).map(Into::into));
-    Exit::report(execute(&command, &peers))
+    let execute = || execute(&command, &peers);
+    Exit::report(trace.map_or_else(execute, |path| traced(path, execute)))
+}
+
+/// The timeline is written even if the work fails. Of several processes, rank 0 has it.
+fn traced(path: PathBuf, work: impl FnOnce() -> Result<Exit>) -> Result<Exit> {
+    let destination = Destinations::new(&[path])?;
+    trace::start();
+    let outcome = {
+        let _range = trace::range("warpsmith");
+        work()
+    };
+    let Some(spans) = trace::stop() else { return outcome };
+    if spans.len() >= trace::MAX_SPANS {
+        eprintln!("note: the timeline has only the first {} spans of a process", trace::MAX_SPANS);
+    }
+    let written =
+        destination.write(|_, mut file| file.write_all(trace::to_json(&spans).as_bytes()));
+    outcome.and_then(|exit| written.map(|()| exit))
 }
 
 fn harness(peers: &Peers) -> Harness {
@@ -71,6 +97,7 @@ fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
         Command::Run(arguments) => run::run(&harness(peers), arguments),
         Command::Profiler(flags) => profiler::run(&harness(peers), peers, flags),
         Command::Comm(arguments) => comm::run(arguments),
+        Command::Jacobi(arguments) => jacobi::run(arguments),
         Command::Compile(arguments) => compile::compile(&harness(peers), peers, arguments),
         Command::Harness(command) => {
             // A missing toolkit only leaves rows without a peer, but a mistyped folder is an error.
@@ -87,4 +114,9 @@ fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
 /// Prints a line. A reader that has left, such as `head`, is no failure.
 fn say(line: impl std::fmt::Display) {
     let _ = writeln!(std::io::stdout(), "{line}");
+}
+
+/// The word that selects a flag's value.
+fn word(value: impl clap::ValueEnum) -> String {
+    value.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
 }

@@ -15,7 +15,7 @@ pub use crate::command::parse_duration;
 pub use crate::print::figure;
 
 use crate::Exit;
-use crate::measure::{Stopwatch, estimate};
+use crate::measure::{CALLS_PER_BATCH, Stopwatch, estimate};
 use crate::print::{Format, ResultFiles, say, table};
 use crate::record::{Context, Results, Row, Status, Summary, Timing};
 use std::path::PathBuf;
@@ -47,8 +47,8 @@ pub fn time_in_step(
         Clock::Device(warm_up) => Some(Box::new(warm_up) as Box<dyn Fn() -> Result>),
         Clock::Host => None,
     };
-    let on_host_clock = restore.is_none();
-    let stopwatch = Stopwatch { device, cache: CacheState::Hot, restore, on_host_clock };
+    let host_batch = restore.is_none().then_some(CALLS_PER_BATCH);
+    let stopwatch = Stopwatch { device, cache: CacheState::Hot, restore, host_batch };
     let (start, mut samples) = (std::time::Instant::now(), [Vec::new()]);
     stopwatch.sample(&[call], 1, &mut samples)?;
     let affordable = MORE_US / slowest(start.elapsed().as_secs_f64() * 1e6)?;

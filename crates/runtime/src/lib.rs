@@ -28,6 +28,7 @@ pub mod launch;
 mod scratch;
 mod sharing;
 mod timing;
+pub mod trace;
 mod transfer;
 pub mod tuning;
 

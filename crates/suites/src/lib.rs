@@ -61,9 +61,10 @@ pub fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
         Box::new(PartialSort(peers())),
         Box::new(PartialSortCopy(peers())),
     ];
-    let products: [Box<dyn Suite>; _] = [Box::new(Gemm(peers())), Box::new(Conv2d(peers()))];
+    let others: [Box<dyn Suite>; _] =
+        [Box::new(Gemm(peers())), Box::new(Conv2d(peers())), Box::new(Jacobi)];
     let primitives = device_wide.into_iter().chain(stages::all(&peers()));
-    primitives.chain(collectives::all(&peers())).chain(products).collect()
+    primitives.chain(collectives::all(&peers())).chain(others).collect()
 }
 
 #[cfg(test)]

@@ -76,7 +76,7 @@ impl Suite for Stage {
         self.sort.prepare(case, setup)
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
-        self.sort.axes_of(inputs)
+    fn axes_of(&self, inputs: &[Arc<HostArray>], flags: &Case) -> Result<String> {
+        self.sort.axes_of(inputs, flags)
     }
 }

@@ -18,6 +18,7 @@
 //! which [`launch`] starts. With [`comm`], those can put, get and signal to other ranks.
 
 pub use warpsmith_comm as comm;
+pub use warpsmith_jacobi as jacobi;
 pub use warpsmith_linalg::*;
 pub use warpsmith_primitives::*;
 pub use warpsmith_runtime::*;

@@ -1,6 +1,7 @@
 //! One of the eight benchmarks with all its settings, and which flags suit which.
 
-use super::flags::{Load, Memory, Name, Operation, Rival, Scope, Sharing, word};
+use super::flags::{Load, Memory, Name, Operation, Rival, Scope, Sharing};
+use crate::word;
 use warpsmith::comm::{Group, Options, Transport};
 use warpsmith::launch::Specialization;
 use warpsmith::{Error, Result, require};

@@ -196,11 +196,6 @@ impl From<Way> for Transport {
     }
 }
 
-/// The word that selects a value.
-pub fn word(value: impl ValueEnum) -> String {
-    value.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
-}
-
 fn parse_size(text: &str) -> Result<usize, &'static str> {
     let text = text.trim().to_uppercase();
     let units = [("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("", 1)];

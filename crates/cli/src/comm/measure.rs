@@ -1,11 +1,12 @@
 //! Running a benchmark: for each size, check it, time it, check it again, and time its rival.
 
 use super::benchmark::{Benchmark, Pattern};
-use super::flags::{Memory, Operation, Rival, Scope, word};
+use super::flags::{Memory, Operation, Rival, Scope};
 use super::kernels::{Run, communicate};
 use super::payload::Payloads;
 use super::rivals::Rivals;
 use super::session::{Session, route_axes};
+use crate::word;
 use std::cell::Cell;
 use warpsmith::Result;
 use warpsmith::comm::{Communicator, Options, Transport};

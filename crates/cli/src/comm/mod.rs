@@ -14,9 +14,10 @@ mod table;
 
 pub use flags::Arguments;
 
+use crate::word;
 use benchmark::Benchmark;
 use checks::Ordering;
-use flags::{Load, Name, Rival, word};
+use flags::{Load, Name, Rival};
 use session::Session;
 use warpsmith::comm::{Transport, World};
 use warpsmith::{Result, require};

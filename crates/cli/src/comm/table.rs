@@ -1,7 +1,7 @@
 //! A benchmark's table: upstream's columns, and then ours.
 
 use super::benchmark::{Benchmark, Pattern};
-use super::flags::word;
+use crate::word;
 use warpsmith_harness::Value;
 use warpsmith_harness::ranks::figure;
 use warpsmith_harness::record::Row;

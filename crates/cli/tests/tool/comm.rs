@@ -93,18 +93,12 @@ fn the_software_device_is_unsupported() {
 #[test]
 fn under_mpirun_each_process_is_a_rank_and_one_reports() {
     let folder = Folder::new();
-    let launch = |ranks| {
-        let options = format!("--allow-run-as-root --oversubscribe --timeout 120 -np {ranks}");
-        let mut mpirun = std::process::Command::new("mpirun");
-        mpirun.current_dir(&folder.0).args(options.split(' ')).arg(env!("CARGO_BIN_EXE_warpsmith"));
-        let words = "comm ginGetBW -e 8 --transport proxy --compile-only 90 --json-out rows.json";
-        mpirun.args(words.split(' ')).output().expect("mpirun is installed")
-    };
+    let words = "comm ginGetBW -e 8 --transport proxy --compile-only 90 --json-out rows.json";
+    let launch = |ranks| folder.under_mpirun(ranks, words).output().expect("mpirun is installed");
     let two = launch(2);
     assert!(two.status.success(), "{two:?}");
     assert_eq!(String::from_utf8_lossy(&two.stdout).matches("Bandwidth(MiB/s)").count(), 1);
-    let results: Value = serde_json::from_slice(&folder.read("rows.json")).unwrap();
-    assert_eq!(results["rows"][1]["axes"]["ranks"], "processes_on_one_gpu");
+    assert_eq!(folder.json("rows.json")["rows"][1]["axes"]["ranks"], "processes_on_one_gpu");
 
     let three = launch(3);
     assert_eq!(three.status.code(), Some(2));

@@ -3,6 +3,7 @@
 mod comm;
 mod commands;
 mod input;
+mod jacobi;
 mod output;
 mod profiler;
 mod profiler_conv2d;
@@ -51,6 +52,20 @@ impl Folder {
         command
     }
 
+    /// The tool as so many processes.
+    #[cfg(feature = "mpi")]
+    fn under_mpirun(&self, ranks: usize, words: &str) -> Command {
+        let options = format!("--allow-run-as-root --oversubscribe --timeout 120 -np {ranks}");
+        let mut mpirun = Command::new("mpirun");
+        mpirun.current_dir(&self.0).args(options.split(' ')).arg(env!("CARGO_BIN_EXE_warpsmith"));
+        mpirun.args(words.split_whitespace());
+        mpirun
+    }
+
+    fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
+    }
+
     /// What a command that must succeed prints.
     #[track_caller]
     fn run(&self, words: &str) -> String {
@@ -76,8 +91,7 @@ impl Folder {
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let notable: Vec<_> = printed.lines().filter(|line| !line.contains(" passed")).collect();
         assert!(output.status.success(), "{}", notable.join("\n"));
-        let results: serde_json::Value = serde_json::from_slice(&self.read("rows.json")).unwrap();
-        results["rows"].as_array().unwrap().clone()
+        self.json("rows.json")["rows"].as_array().unwrap().clone()
     }
 
     /// The file must hold this array, in C order.

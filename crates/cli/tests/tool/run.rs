@@ -122,3 +122,21 @@ fn gemm_multiplies_as_numpy_does_and_adds_c() {
     folder.refuses("run gemm b.npy b.npy -o e.npy", &["A has 3 columns but B has 2 rows"]);
     folder.refuses("run gemm a.npy b.npy -o e.npy --beta 1", &["--beta needs C"]);
 }
+
+#[test]
+fn conv2d_reads_its_arrays_as_the_flags_say() {
+    let folder = Folder::new()
+        .with("x.npy", npy("<f4", "(1, 2, 1, 3)", &[1f32, 2.0, 3.0, 4.0, 5.0, 6.0]))
+        .with("w.npy", npy("<f4", "(2, 1, 1, 2)", &[1f32, 10.0, -1.0, 1.0]));
+    let flags = "--layout nchw --groups 2";
+    folder.run(&format!("run conv2d x.npy w.npy -o y.npy {flags}"));
+    folder.assert_holds("y.npy", "<f4", &[1, 2, 1, 2], &[21f32, 32.0, 1.0, 1.0]);
+    folder.run(&format!("run conv2d y.npy w.npy -o dx.npy {flags} --pass dgrad --h 1 --w 3"));
+    folder.assert_holds("dx.npy", "<f4", &[1, 2, 1, 3], &[21f32, 242.0, 320.0, -1.0, 0.0, 1.0]);
+    folder.run(&format!("run conv2d x.npy y.npy -o dw.npy {flags} --pass wgrad --r 1 --s 2"));
+    folder.assert_holds("dw.npy", "<f4", &[2, 1, 1, 2], &[85f32, 138.0, 9.0, 11.0]);
+    folder.refuses(
+        &format!("run conv2d y.npy w.npy -o no.npy {flags} --pass dgrad"),
+        &["--h and --w"],
+    );
+}

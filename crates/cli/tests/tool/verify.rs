@@ -34,7 +34,7 @@ macro_rules! operations {
             let (tested, cases) = ([$(stringify!($name)),*], Folder::new().run("verify --quick --dry"));
             let mut listed: Vec<_> = cases.lines().filter_map(|case| case.split(' ').next()).collect();
             listed.dedup();
-            assert_eq!(listed, [&tested[..], &["gemm", "conv2d"]].concat());
+            assert_eq!(listed, [&tested[..], &["gemm", "conv2d", "jacobi"]].concat());
         }
     };
 }
@@ -129,4 +129,9 @@ fn gemm() {
 #[test]
 fn conv2d() {
     products_pass("conv2d", &[], &["f16"]);
+}
+
+#[test]
+fn jacobi() {
+    passes_but_for("jacobi", &[]);
 }

@@ -4,7 +4,7 @@ use super::threads::Threads;
 use super::{World, launcher};
 use std::panic::resume_unwind;
 use std::sync::OnceLock;
-use warpsmith_runtime::{Error, Result, require};
+use warpsmith_runtime::{Error, Result, require, trace};
 
 impl World {
     /// The most ranks that are threads of one process.
@@ -12,17 +12,24 @@ impl World {
 
     /// Does `work` as this process's rank if a launcher started it, and else on `threads` new ranks.
     ///
-    /// Gives the outcomes of this process's ranks, or the error that came first.
+    /// Gives the outcomes of this process's ranks, or the error that came first. If processes
+    /// keep a [timeline](trace), all of theirs end up in that of rank 0.
     pub fn run<T: Send>(
         threads: usize,
         work: impl Fn(&World) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         if let Some(world) = Self::launched()? {
-            return Ok(vec![work(&world)?]);
+            trace::set_rank(world.rank());
+            let outcome = work(&world);
+            world.collect_traces(outcome.is_ok());
+            return Ok(vec![outcome?]);
         }
         let (worlds, first_error) = (Self::threads(threads)?, OnceLock::new());
         // The error is noted before the rank leaves, and so before those that its leaving causes.
-        let rank = |world| work(&world).inspect_err(|error| drop(first_error.set(error.clone())));
+        let rank = |world: World| {
+            trace::set_rank(world.rank());
+            work(&world).inspect_err(|error| drop(first_error.set(error.clone())))
+        };
         let outcomes: Vec<Result<T>> = std::thread::scope(|scope| {
             let start = |world| std::thread::Builder::new().spawn_scoped(scope, || rank(world));
             let started: Vec<_> = worlds.into_iter().map(start).collect();
@@ -33,6 +40,17 @@ impl World {
             ended.collect()
         });
         first_error.into_inner().map_or_else(|| outcomes.into_iter().collect(), Err)
+    }
+
+    /// A timeline that does not arrive is left out: the work's own outcome matters more.
+    fn collect_traces(&self, has_succeeded: bool) {
+        if self.rank() != 0 {
+            let spans = trace::stop().and_then(|spans| serde_json::to_vec(&spans).ok());
+            spans.into_iter().for_each(|spans| drop(self.send(0, spans)));
+        } else if trace::is_on() && has_succeeded {
+            let sent = (1..self.ranks()).filter_map(|rank| self.receive(rank).ok());
+            sent.filter_map(|spans| serde_json::from_slice(&spans).ok()).for_each(trace::add);
+        }
     }
 
     /// Ranks to give a thread each.

@@ -1,6 +1,6 @@
 //! What an output should hold, and where it first does not.
 
-use super::{CHUNK_ITEMS, HostArray, tolerance};
+use super::{CHUNK_ITEMS, HostArray, Tolerance};
 use rayon::prelude::*;
 use std::{fmt, sync::Arc};
 use warpsmith_runtime::ElementType;
@@ -23,9 +23,39 @@ impl fmt::Display for Mismatch {
 /// The reference's verdict on one output.
 ///
 /// An expectation that is shorter than the output leaves the rest unspecified, as after a selection.
-pub struct Expected(Box<Judge>);
+pub struct Expected {
+    numbers: Option<Numbers>,
+    judges: Vec<Box<Judge>>,
+}
 
 type Judge = dyn Fn(&HostArray) -> Option<Mismatch>;
+
+/// For each of `len` items, its true value and the largest error allowed, if it has one.
+struct Numbers {
+    len: usize,
+    reference: Box<dyn Fn(usize) -> Option<(f64, f64)> + Sync>,
+}
+
+impl Numbers {
+    fn mismatch(&self, tolerance: Option<Tolerance>, actual: &HostArray) -> Option<Mismatch> {
+        let chosen = tolerance.filter(|_| actual.element().is_float());
+        let reference = |index| match ((self.reference)(index)?, chosen) {
+            ((truth, _), Some(chosen)) => {
+                Some(chosen.verdict(actual.element(), actual.float(index), truth))
+            }
+            (own, None) => Some(own),
+        };
+        too_short(actual, self.len).or_else(|| {
+            let index = first(self.len, |index| {
+                reference(index)
+                    .is_some_and(|(value, bound)| !is_near(actual.float(index), value, bound))
+            })?;
+            let ((value, bound), got) = (reference(index)?, actual.show(index));
+            let detail = format!("got {got}, expected {value:?} ± {bound:.3e}");
+            Some(Mismatch { index, detail })
+        })
+    }
+}
 
 impl Expected {
     /// These very bits.
@@ -61,35 +91,40 @@ impl Expected {
         len: usize,
         reference: impl Fn(usize) -> Option<(f64, f64)> + Sync + 'static,
     ) -> Self {
-        Self::custom(move |actual| {
-            let values = (0..len).map(|index| reference(index).map_or(f64::NAN, |own| own.0));
-            let chosen = tolerance::answer(values).filter(|_| actual.element().is_float());
-            let reference = |index| match (reference(index)?, chosen) {
-                ((truth, _), Some(chosen)) => {
-                    Some(chosen.verdict(actual.element(), actual.float(index), truth))
-                }
-                (own, None) => Some(own),
-            };
-            too_short(actual, len).or_else(|| {
-                let index = first(len, |index| {
-                    reference(index)
-                        .is_some_and(|(value, bound)| !is_near(actual.float(index), value, bound))
-                })?;
-                let ((value, bound), got) = (reference(index)?, actual.show(index));
-                let detail = format!("got {got}, expected {value:?} ± {bound:.3e}");
-                Some(Mismatch { index, detail })
-            })
-        })
+        Self { numbers: Some(Numbers { len, reference: Box::new(reference) }), judges: Vec::new() }
     }
 
     /// Whatever `judge` finds no fault with, for results that are not unique.
     pub fn custom(judge: impl Fn(&HostArray) -> Option<Mismatch> + 'static) -> Self {
-        Self(Box::new(judge))
+        Self { numbers: None, judges: vec![Box::new(judge)] }
+    }
+
+    /// The same, if `judge` then finds no fault either.
+    pub fn and(mut self, judge: impl Fn(&HostArray) -> Option<Mismatch> + 'static) -> Self {
+        self.judges.push(Box::new(judge));
+        self
     }
 
     /// The first item of `actual` that is not as expected.
     pub fn mismatch(&self, actual: &HostArray) -> Option<Mismatch> {
-        self.0(actual)
+        self.mismatch_beyond(None, actual)
+    }
+
+    /// [`mismatch`](Self::mismatch), with `tolerance` for the floats of [`within`](Self::within) and
+    /// [`where_given`](Self::where_given).
+    pub fn mismatch_beyond(
+        &self,
+        tolerance: Option<Tolerance>,
+        actual: &HostArray,
+    ) -> Option<Mismatch> {
+        let of_numbers = self.numbers.as_ref().and_then(|own| own.mismatch(tolerance, actual));
+        of_numbers.or_else(|| self.judges.iter().find_map(|judge| judge(actual)))
+    }
+
+    /// The true values of those two; NaN where there is none.
+    pub(crate) fn values(&self) -> Option<Vec<f64>> {
+        let Numbers { len, reference } = self.numbers.as_ref()?;
+        Some((0..*len).map(|index| reference(index).map_or(f64::NAN, |own| own.0)).collect())
     }
 
     fn of_array(

@@ -1,8 +1,6 @@
 //! A tolerance of the user's choice, in place of a reference's own error bounds.
 
 use super::array::{float_bits, float_value};
-use super::{Expected, HostArray, Mismatch};
-use std::cell::RefCell;
 use warpsmith_runtime::ElementType;
 
 /// Lets two floats differ by a share of the sum of their magnitudes. Integers keep their own bounds.
@@ -33,62 +31,16 @@ impl Tolerance {
     }
 }
 
-/// What the caller of an [`Expected`] wants of the numbers that it compares.
-#[derive(Default)]
-struct Inquiry {
-    tolerance: Option<Tolerance>,
-    /// Room for the true values, if they are asked for.
-    values: Option<Vec<f64>>,
-}
-
-thread_local! {
-    /// Suites wrap their comparisons in judges of their own, which pass on only the output.
-    static INQUIRY: RefCell<Inquiry> = RefCell::default();
-}
-
-/// Tells the inquiry under way a comparison's true values, and returns the tolerance to use.
-pub(super) fn answer(values: impl Iterator<Item = f64>) -> Option<Tolerance> {
-    INQUIRY.with_borrow_mut(|inquiry| {
-        if let Some(wanted) = &mut inquiry.values {
-            *wanted = values.collect();
-        }
-        inquiry.tolerance
-    })
-}
-
-impl Expected {
-    /// [`mismatch`](Self::mismatch), with `tolerance` for the floats of [`within`](Self::within) and
-    /// [`where_given`](Self::where_given).
-    pub fn mismatch_beyond(
-        &self,
-        tolerance: Option<Tolerance>,
-        actual: &HostArray,
-    ) -> Option<Mismatch> {
-        self.inquire(Inquiry { tolerance, values: None }, actual).0
-    }
-
-    /// The true values that those two compare `actual` with; NaN where there is none.
-    pub(crate) fn values(&self, actual: &HostArray) -> Vec<f64> {
-        let inquiry = Inquiry { tolerance: None, values: Some(Vec::new()) };
-        self.inquire(inquiry, actual).1.values.unwrap_or_default()
-    }
-
-    fn inquire(&self, inquiry: Inquiry, actual: &HostArray) -> (Option<Mismatch>, Inquiry) {
-        INQUIRY.set(inquiry);
-        (self.mismatch(actual), INQUIRY.take())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Expected, HostArray};
 
     fn passes(actual: f32, truth: f64, share: f64) -> bool {
-        let inner = Expected::within(1, move |_| (truth, 1e9));
-        let wrapped = Expected::custom(move |actual| inner.mismatch(actual));
+        let expected = Expected::within(1, move |_| (truth, 1e9)).and(|_| None);
         let actual = HostArray::from_items(&[actual]).unwrap();
-        assert_eq!(wrapped.values(&actual), [truth]);
-        wrapped.mismatch_beyond(Some(Tolerance { share, floor: 0.01 }), &actual).is_none()
+        assert_eq!(expected.values().unwrap(), [truth]);
+        expected.mismatch_beyond(Some(Tolerance { share, floor: 0.01 }), &actual).is_none()
     }
 
     #[test]

@@ -18,8 +18,8 @@ pub fn measure_limit(device: &Device, cache: CacheState, effort: Effort) -> Resu
     device.fill_bytes(&source, 0x5a)?;
     let time = |call: &dyn Fn() -> Result| {
         call()?;
-        let timings = Stopwatch { device, cache, restore: None, on_host_clock: false }
-            .measure(&[call], effort);
+        let timings =
+            Stopwatch { device, cache, restore: None, host_batch: None }.measure(&[call], effort);
         timings.map(|timings| timings[0].time_us.max(super::TICK_US))
     };
     Ok(Limit {

@@ -7,5 +7,5 @@ mod statistics;
 
 pub use limit::measure_limit;
 pub use monitor::Monitor;
-pub use sampling::{Contestant, Effort, Stopwatch};
+pub use sampling::{CALLS_PER_BATCH, Contestant, Effort, Stopwatch};
 pub use statistics::{TICK_US, estimate};

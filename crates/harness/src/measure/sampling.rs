@@ -9,7 +9,7 @@ use warpsmith_runtime::{CacheState, Device, Result};
 pub type Contestant<'a> = &'a dyn Fn() -> Result;
 
 /// Few enough to fit in the driver's queue while the stream is held.
-const CALLS_PER_BATCH: usize = 32;
+pub const CALLS_PER_BATCH: usize = 32;
 
 /// When to start and to stop sampling.
 ///
@@ -69,8 +69,8 @@ pub struct Stopwatch<'a> {
     pub cache: CacheState,
     /// Queued before each call, and not counted.
     pub restore: Option<Box<dyn Fn() -> Result + 'a>>,
-    /// Whether it is the queueing that is timed.
-    pub on_host_clock: bool,
+    /// If the host's clock does the timing: the calls whose mean is a sample.
+    pub host_batch: Option<usize>,
 }
 
 impl Stopwatch<'_> {
@@ -101,9 +101,10 @@ impl Stopwatch<'_> {
         let steps = if self.restore.is_some() { 2 } else { 1 };
         let turns: Vec<_> =
             (0..contestants.len()).cycle().take(rounds * contestants.len()).collect();
-        if self.on_host_clock {
+        if let Some(calls) = self.host_batch {
             return turns.into_iter().try_for_each(|contestant| {
-                self.host_time(contestants[contestant]).map(|time| samples[contestant].push(time))
+                self.host_time(contestants[contestant], calls)
+                    .map(|time| samples[contestant].push(time))
             });
         }
         for batch in turns.chunks(CALLS_PER_BATCH / steps) {
@@ -118,12 +119,12 @@ impl Stopwatch<'_> {
         Ok(())
     }
 
-    /// The microseconds that queueing takes, as the mean of a batch that starts on an idle stream.
-    fn host_time(&self, call: Contestant) -> Result<f64> {
+    /// The microseconds that a call keeps the host, as the mean of a batch that starts on an idle stream.
+    fn host_time(&self, call: Contestant, calls: usize) -> Result<f64> {
         self.device.sync()?;
         let start = Instant::now();
-        (0..CALLS_PER_BATCH).try_for_each(|_| call())?;
-        Ok(start.elapsed().as_secs_f64() * 1e6 / CALLS_PER_BATCH as f64)
+        (0..calls).try_for_each(|_| call())?;
+        Ok(start.elapsed().as_secs_f64() * 1e6 / calls as f64)
     }
 }
 

@@ -172,12 +172,20 @@ fn cases_of<'a>(
             }
         }
         Basis::Arrays(arrays) => {
-            let implied = operation.suite.axes_of(arrays)?;
-            for (axis, values) in description.parse_sweep(&implied)? {
-                let agrees = changes.iter().all(|change| change.0 != axis || change.1 == values);
-                require!(agrees, "the input files set `{axis}`, to {}", values[0]);
+            for mut case in changed("")? {
+                let implied = operation.suite.axes_of(arrays, &case)?;
+                for (axis, mut values) in description.parse_sweep(&implied)? {
+                    let agrees =
+                        changes.iter().all(|change| change.0 != axis || change.1 == values);
+                    require!(agrees, "the input files set `{axis}`, to {}", values[0]);
+                    case.0.retain(|(name, _)| name != axis);
+                    case.0.push((axis.into(), values.remove(0)));
+                }
+                case.0.sort_by_key(|(name, _)| {
+                    description.axes.iter().position(|axis| axis.name == name)
+                });
+                add(vec![case], None);
             }
-            add(changed(&implied)?, None);
         }
     }
     Ok(plan)

@@ -56,11 +56,12 @@ pub trait Suite: Send + Sync {
     /// the case. Leave slow work to the closures: this also runs to compile ahead, on inputs of zeros.
     fn prepare(&self, case: &Case, setup: &mut Setup) -> Result<Trial>;
 
-    /// The axis values that the user's own arrays imply, as `name=value` words.
+    /// The axis values that the user's own arrays imply, as `name=value` words. The case is what the
+    /// flags alone would give.
     ///
     /// Unless overridden: `type` and `n` of the first array. If there is an axis `rows`, `n` is the
     /// length of the last dimension and `rows` the product of the others.
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _flags: &Case) -> Result<String> {
         let Some(first) = inputs.first() else { return Ok(String::new()) };
         let description = self.describe();
         let (n, rows) = match first.shape().split_last() {

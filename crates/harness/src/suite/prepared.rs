@@ -47,7 +47,7 @@ pub struct Prepared {
     pub(crate) call: Call,
     work: Work,
     sizing: Sizing,
-    on_host_clock: bool,
+    host_batch: Option<usize>,
     conditions: Conditions,
 }
 
@@ -99,7 +99,7 @@ impl Prepared {
             call: trial.call,
             work: trial.work,
             sizing: trial.sizing,
-            on_host_clock: trial.on_host_clock,
+            host_batch: trial.host_batch,
             conditions: conditions.clone(),
         })
     }
@@ -160,7 +160,7 @@ impl Prepared {
         for (number, (output, _)) in self.outputs.iter().enumerate() {
             let actual = Arc::new(output.download(&self.device)?);
             arrays.push((output.name.clone(), actual.clone()));
-            let values = reference.and_then(|all| Some(all.get(number)?.values(&actual)));
+            let values = reference.and_then(|all| all.get(number)?.values());
             if let Some(values) = values.filter(|values| values.len() == actual.len()) {
                 let values = HostArray::from_items(&values)?.reshaped(actual.shape())?;
                 arrays.push((format!("expected {}", output.name), values.into()));
@@ -190,7 +190,7 @@ impl Prepared {
     pub(crate) fn stopwatch(&self, cache: CacheState) -> Stopwatch<'_> {
         let in_place = self.outputs.iter().any(|(_, initial)| initial.is_some());
         let restore = in_place.then(|| Box::new(|| self.restore()) as _);
-        Stopwatch { device: &self.device, cache, restore, on_host_clock: self.on_host_clock }
+        Stopwatch { device: &self.device, cache, restore, host_batch: self.host_batch }
     }
 
     /// Queues putting back what calls in place overwrite.

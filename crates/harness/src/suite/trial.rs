@@ -20,7 +20,7 @@ pub struct Trial {
     pub(super) reference: Reference,
     pub(super) peer: PeerMaker,
     pub(super) sizing: Sizing,
-    pub(super) on_host_clock: bool,
+    pub(super) host_batch: Option<usize>,
 }
 
 /// What depends on the numbers in the last output.
@@ -78,7 +78,7 @@ impl Trial {
             reference: LazyCell::new(Box::new(reference)),
             peer: Box::new(|_| Err(Error::Unavailable("the operation has no peer".into()))),
             sizing: Sizing::default(),
-            on_host_clock: false,
+            host_batch: None,
         }
     }
 
@@ -97,7 +97,12 @@ impl Trial {
 
     /// Times how long the host takes to queue a call, in place of how long the device takes to run it.
     pub fn on_host_clock(self) -> Self {
-        Self { on_host_clock: true, ..self }
+        Self { host_batch: Some(crate::measure::CALLS_PER_BATCH), ..self }
+    }
+
+    /// Says that the call and its peer return only once the device is done. The host's clock times each.
+    pub fn waiting_for_its_end(self) -> Self {
+        Self { host_batch: Some(1), ..self }
     }
 
     /// Adds the peer, which is made only if it will be timed. An error is shown as the reason why

@@ -117,7 +117,8 @@ impl Device {
             wanted.lock().push(kernel.key());
             return Ok(());
         }
-        self.backend().launch(kernel, blocks, arguments)
+        let launch = || self.backend().launch(kernel, blocks, arguments);
+        if crate::trace::is_on() { self.trace_launch(kernel.name(), launch) } else { launch() }
     }
 
     fn check_block_size(&self, threads: u32) -> Result {

@@ -100,7 +100,7 @@ impl Suite for Histogram {
         Ok(Trial::new(work, call, reference).peer(peer))
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         let of_items = inputs
             .iter()
             .take(1)

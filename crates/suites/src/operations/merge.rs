@@ -87,7 +87,7 @@ impl Suite for Merge {
         Ok(Trial::new(work, call, reference).peer(peer))
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         require!(inputs.len() != 3, "both runs need values, or neither");
         let [first, second, values @ ..] = inputs else { return Ok(String::new()) };
         let of_values = values.first().map(|values| format!(" value_type={}", values.element()));
@@ -141,7 +141,7 @@ impl Suite for MergeInPlace {
         Ok(Trial::new(work, call, move || sorted(&hosts(inputs), &order, n)))
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         axes_of_pairs(inputs, "value_type")
     }
 }
@@ -218,8 +218,8 @@ impl Suite for MergeSort {
         Ok(Trial::new(work, call, move || sorted(&hosts(inputs), &order, n)).peer(peer))
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
-        super::RadixSort(self.0.clone()).axes_of(inputs)
+    fn axes_of(&self, inputs: &[Arc<HostArray>], flags: &Case) -> Result<String> {
+        super::RadixSort(self.0.clone()).axes_of(inputs, flags)
     }
 }
 

@@ -63,8 +63,8 @@ impl Suite for RadixSort {
         prepare(&self.0, keys, Grouping::Rows, case, setup)
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
-        let of_keys = Argsort(self.0.clone()).axes_of(inputs)?;
+    fn axes_of(&self, inputs: &[Arc<HostArray>], flags: &Case) -> Result<String> {
+        let of_keys = Argsort(self.0.clone()).axes_of(inputs, flags)?;
         let [keys, values] = inputs else { return Ok(of_keys) };
         require!(
             keys.shape() == values.shape(),
@@ -131,7 +131,7 @@ impl Suite for SegmentedRadixSort {
         prepare(&self.0, keys, grouping, case, setup)
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         axes_of_pairs(&Vec::from_iter(inputs.iter().step_by(2).cloned()), "value_type")
     }
 }

@@ -88,7 +88,7 @@ impl Suite for ReduceByKey {
         Ok(Trial::new(work, call, reference).peer(peer).counted_by([0, 0]))
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         axes_of_pairs(inputs, "value_type")
     }
 }

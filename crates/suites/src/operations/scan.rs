@@ -144,7 +144,7 @@ impl Suite for ScanByKey {
         prepare(&self.0, values, Grouping::Keys(keys.input), case, setup)
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         axes_of_pairs(inputs, "value_type")
     }
 }

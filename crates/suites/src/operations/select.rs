@@ -128,7 +128,7 @@ impl Suite for Select {
         Ok(Trial::new(work, call, reference).peer(peer).counted_by(vec![0; flows.len()]))
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         axes_of_pairs(inputs, "second_type")
     }
 }
@@ -255,7 +255,7 @@ impl Suite for Partition {
         Ok(if parts == 1 { trial } else { trial.counted_by(Vec::from_iter(0..parts)) })
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         Ok(axes_of_pairs(inputs, "second_type")? + if inputs.len() == 2 { " by=flags" } else { "" })
     }
 }

@@ -79,22 +79,18 @@ impl Formula {
             let verdict = verdict.clone();
             move |index| verdict(index).is_none()
         };
-        let results = Expected::where_given(len, verdict);
-        Expected::custom(move |actual| {
-            results.mismatch(actual).or_else(|| {
-                // Padding ends each line, so there is some only if the last item is.
-                let last = len.checked_sub(1).filter(|&last| is_padding(last))?;
-                let poison = POISONS[usize::from(actual.bits(last) as u8 == POISONS[1])];
-                let poison =
-                    u128::from_le_bytes([poison; 16]) >> (128 - 8 * actual.element().size());
-                let kept = |index| before.as_ref().map_or(poison, |before| before.bits(index));
-                let index = (0..len)
-                    .into_par_iter()
-                    .find_first(|&own| is_padding(own) && actual.bits(own) != kept(own))?;
-                Some(Mismatch {
-                    index,
-                    detail: format!("padding was overwritten with {}", actual.show(index)),
-                })
+        Expected::where_given(len, verdict).and(move |actual| {
+            // Padding ends each line, so there is some only if the last item is.
+            let last = len.checked_sub(1).filter(|&last| is_padding(last))?;
+            let poison = POISONS[usize::from(actual.bits(last) as u8 == POISONS[1])];
+            let poison = u128::from_le_bytes([poison; 16]) >> (128 - 8 * actual.element().size());
+            let kept = |index| before.as_ref().map_or(poison, |before| before.bits(index));
+            let index = (0..len)
+                .into_par_iter()
+                .find_first(|&own| is_padding(own) && actual.bits(own) != kept(own))?;
+            Some(Mismatch {
+                index,
+                detail: format!("padding was overwritten with {}", actual.show(index)),
             })
         })
     }

@@ -8,6 +8,11 @@ use std::{ptr::null_mut, time::Duration};
 
 pub(crate) struct Event(sys::CUevent);
 
+// SAFETY: the driver API is thread-safe, and events are not tied to a thread.
+unsafe impl Send for Event {}
+// SAFETY: as above.
+unsafe impl Sync for Event {}
+
 impl Event {
     pub fn record(stream: &Stream) -> Result<Self> {
         let _entered = stream.context.enter()?;

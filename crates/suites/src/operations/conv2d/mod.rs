@@ -81,8 +81,7 @@ impl Suite for Conv2d {
         cases::add(description)
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
-        let flags = &self.describe().case([])?;
+    fn axes_of(&self, inputs: &[Arc<HostArray>], flags: &Case) -> Result<String> {
         require!(inputs.len() >= 2, "conv2d takes its two inputs together");
         geometry::axes_of([&inputs[0], &inputs[1]], inputs.get(2).map(|c| &**c), flags)
     }

@@ -83,7 +83,7 @@ impl Suite for Gemm {
         cases::add(description)
     }
 
-    fn axes_of(&self, inputs: &[Arc<HostArray>]) -> Result<String> {
+    fn axes_of(&self, inputs: &[Arc<HostArray>], _: &Case) -> Result<String> {
         require!(inputs.len() >= 2, "gemm takes A and B together");
         arrays::axes_of(&inputs[0], &inputs[1], inputs.get(2).map(|c| &**c))
     }
