@@ -4,7 +4,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${WARPSMITH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/warpsmith}
 [[ $cache == /* ]] || cache=$PWD/$cache
-warpsmith=${CARGO_TARGET_DIR:-$root/target}/release/warpsmith
+target=${CARGO_TARGET_DIR:-$root/target}
+[[ $target == /* ]] || target=$PWD/$target
+warpsmith=$target/release/warpsmith
 
 readonly NVRTC_VERSION=13.0.88
 
@@ -108,4 +110,16 @@ use_nvrtc() {
   export LD_LIBRARY_PATH=$wheel/nvidia/cu13/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   # An older toolkit there would be found first.
   unset CUDA_HOME
+}
+
+# lint_python FOLDER
+lint_python() {
+  local tools=$cache/python-linters
+  install_once "$tools" python3 -m pip install --quiet --disable-pip-version-check \
+    --only-binary :all: --target "$tools" ruff mypy ||
+    fail "ruff and mypy could not be installed. Install pip for python3."
+  "$tools/bin/ruff" format --no-cache --check --line-length 100 "$1"
+  "$tools/bin/ruff" check --no-cache "$1"
+  # PyTorch is too large to install for its types.
+  PYTHONPATH=$tools python3 -m mypy --strict --ignore-missing-imports --cache-dir /dev/null "$1"
 }

@@ -26,6 +26,8 @@ Examples:
   warpsmith verify reduce --type f16
   warpsmith bench scan --n 1k,2^20,1M:4M:1M --type u32,f32
   warpsmith bench --scoreboard --json-out results.json
+  warpsmith profiler --operation=Gemm --m=1024 --n=1024 --k=128:512:128
+  warpsmith jacobi -g 2 1 -m 1024 --trace timeline.json
 
 Exit codes:
   0 fine, 1 wrong result, 2 bad usage or input, 3 regression, 4 device or environment failure";
@@ -60,6 +62,12 @@ enum Command {
     Jacobi(Box<jacobi::Arguments>),
     /// Compile CUDA kernels and peers into the cache, without a GPU
     Compile(compile::Arguments),
+    /// Print the script that completes this tool's commands and flags in a shell
+    #[command(after_help = "Example:\n  source <(warpsmith completions bash)")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -99,6 +107,12 @@ fn execute(command: &Command, peers: &Peers) -> Result<Exit> {
         Command::Comm(arguments) => comm::run(arguments),
         Command::Jacobi(arguments) => jacobi::run(arguments),
         Command::Compile(arguments) => compile::compile(&harness(peers), peers, arguments),
+        Command::Completions { shell } => {
+            let (mut command, mut script) = (harness(peers).command::<Arguments>(), Vec::new());
+            clap_complete::generate(*shell, &mut command, "warpsmith", &mut script);
+            say(String::from_utf8_lossy(&script).trim_end());
+            Ok(Exit::Fine)
+        }
         Command::Harness(command) => {
             // A missing toolkit only leaves rows without a peer, but a mistyped folder is an error.
             if matches!(**command, warpsmith_harness::Command::Bench(_))

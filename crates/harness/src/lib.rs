@@ -34,7 +34,7 @@ pub use data::{
 pub use examiner::Examiner;
 pub use exit::{Exit, contain, interrupted};
 pub use measure::Effort;
-pub use plan::Variant;
+pub use plan::{Part, Variant};
 pub use print::{check_outputs, inert_cell, print_with};
 pub use runner::Outcome;
 pub use suite::notation::{MAX_CASES, parse_count, parse_counts};

@@ -4,12 +4,12 @@ use crate::convergence::Convergence;
 use crate::exchange::Exchange;
 use crate::part::Rectangle;
 use crate::solver::Run;
-use crate::stencil::{Precision, Real, THREADS, change};
+use crate::stencil::{Precision, Real, Stencil, THREADS};
 use crate::{Options, Solver};
 use cubecl::prelude::*;
 use std::time::Instant;
 use warpsmith_primitives::{Primitives, Source, Sum};
-use warpsmith_runtime::kernel::{Literal, block_index};
+use warpsmith_runtime::kernel::block_index;
 use warpsmith_runtime::launch::{Argument, Arguments};
 use warpsmith_runtime::{Device, RawBuffer, Result, trace};
 
@@ -85,9 +85,8 @@ struct Passes<'a> {
 impl Passes<'_> {
     fn apply_stencil(&self, points: &Rectangle) -> Result {
         let Solver { precision, fields, .. } = self.solver;
-        let (area, [across, up]) =
-            (self.area(points), self.solver.scales().weights.map(|own| precision.bits(own)));
-        let arguments = (&fields[0], &self.stencils, area, across, up);
+        let area = self.area(points);
+        let arguments = (&fields[0], &self.stencils, area, self.solver.weights());
         // SAFETY: the points are own ones, and their neighbours are within the margin.
         unsafe { self.device.launch(apply_stencil::expand, area.blocks(), arguments, *precision) }
     }
@@ -176,16 +175,14 @@ fn apply_stencil(
     field: &[Real],
     stencils: &mut [Real],
     area: &Area,
-    across: &Literal,
-    up: &Literal,
+    stencil: &Stencil,
     #[comptime] _precision: Precision,
 ) {
     let (index, has_point) = area.place();
     if has_point {
-        let beside = field[index - 1] + field[index + 1];
-        let upright = field[index - area.pitch] + field[index + area.pitch];
-        stencils[index] =
-            change(field[index], beside, upright, across.get::<Real>(), up.get::<Real>());
+        let (west, east) = (field[index - 1], field[index + 1]);
+        let begun = stencil.begin(field[index], west, east, field[index - area.pitch]);
+        stencils[index] = stencil.change(begun, field[index + area.pitch]);
     }
 }
 

@@ -9,6 +9,7 @@ use crate::transfer::fill;
 use crate::{Equation, Method, Options, Outcome, Overlap, fused, plain};
 use std::{fmt::Debug, ops::Range, time::Duration};
 use warpsmith_comm::World;
+use warpsmith_runtime::kernel::Bits;
 use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require, trace};
 
 /// A rank's part of the field `u`, and of the equation. The [crate](crate) has an example.
@@ -129,7 +130,12 @@ impl Solver {
         self.part.own().0
     }
 
-    pub(crate) fn scales(&self) -> Scales {
+    /// The argument for a [`Stencil`](crate::stencil::Stencil).
+    pub(crate) fn weights(&self) -> [Bits; 2] {
+        self.scales().weights.map(|weight| self.precision.bits(weight))
+    }
+
+    fn scales(&self) -> Scales {
         Scales::of(self.part.size)
     }
 }

@@ -1,16 +1,38 @@
 //! The arithmetic of one point. All kernels use this, so all round alike.
 
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::Bits;
-use warpsmith_runtime::launch::Specialization;
+use warpsmith_runtime::kernel::{Bits, Literal};
+use warpsmith_runtime::launch::{Argument, Arguments, Specialization};
 use warpsmith_runtime::{Device, ElementType, Error, RawBuffer, Result};
 
 define_scalar!(pub(crate) Real);
 
-/// What a Jacobi step adds to `center` where `f` is 0, from the sums of its opposite neighbours.
+/// The weights of a neighbour beside a point, and of one above or below it.
+#[derive(CubeType)]
+pub(crate) struct Stencil {
+    across: Literal,
+    up: Literal,
+}
+
+warpsmith_runtime::parameter_struct!(StencilExpand { across, up });
+
+impl Argument<'_, &'static StencilExpand> for [Bits; 2] {
+    fn push(self, arguments: &mut Arguments) {
+        self.into_iter().for_each(|weight| weight.push(arguments));
+    }
+}
+
 #[cube]
-pub(crate) fn change(center: Real, beside: Real, upright: Real, across: Real, up: Real) -> Real {
-    fma(up, upright, fma(across, beside, -center))
+impl Stencil {
+    /// All of a point's [`change`](Self::change) that does not depend on the row above.
+    pub fn begin(&self, center: Real, west: Real, east: Real, below: Real) -> Real {
+        fma(self.up.get::<Real>(), below, fma(self.across.get::<Real>(), west + east, -center))
+    }
+
+    /// What a Jacobi step adds to a point where `f` is 0.
+    pub fn change(&self, begun: Real, above: Real) -> Real {
+        fma(self.up.get::<Real>(), above, begun)
+    }
 }
 
 /// What [`Real`] is.

@@ -99,3 +99,18 @@ pub struct DeviceInfo {
     /// The PCI address, such as `0000:3b:00.0`, if known.
     pub pci_address: Option<String>,
 }
+
+impl DeviceInfo {
+    pub(crate) fn offline(backend: &str, architecture: String, driver: String) -> Self {
+        Self {
+            name: format!("offline {architecture}"),
+            backend: backend.into(),
+            architecture,
+            driver,
+            kind: DeviceKind::Offline,
+            memory_bytes: None,
+            clock_khz: None,
+            pci_address: None,
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! The device: an ordered queue of work on one GPU.
 
-use crate::backend::{Backend, cuda};
+use crate::backend::{Backend, Target, cuda, hip};
 use crate::kernel::Fault;
 use crate::launch::KernelKey;
 use crate::scratch::Pool;
@@ -93,7 +93,15 @@ impl Device {
     /// It needs NVRTC but no GPU or driver. Its buffers hold nothing, and downloads give zeros.
     pub fn offline(compute_capability: u32) -> Result<Self> {
         let (compiler, info) = cuda::Compiler::offline(compute_capability)?;
-        Self::on(Backend::CompileOnly(Box::new(crate::backend::Target::Cuda(compiler))), info)
+        Self::on(Backend::CompileOnly(Box::new(Target::Cuda(compiler))), info)
+    }
+
+    /// A device on which calls are lowered to HIP C++ for an AMD architecture, such as `gfx942`, and
+    /// run nothing. It needs no part of ROCm.
+    pub fn offline_amd(architecture: &str) -> Result<Self> {
+        let info = DeviceInfo::offline("hip", architecture.into(), String::new());
+        let target = Target::Hip(Arc::new(hip::Offline::new(architecture)?));
+        Self::on(Backend::CompileOnly(Box::new(target)), info)
     }
 
     /// The same stream, with algorithms held to those that never make one block wait for another.

@@ -1,6 +1,6 @@
 //! Finding and opening devices.
 
-use crate::backend::{Backend, cuda, vulkan};
+use crate::backend::{Backend, cuda, hip, vulkan};
 use crate::{Device, Error, Result};
 
 /// A device that [`discover`] found, or a back end that has none.
@@ -12,7 +12,7 @@ pub struct Discovered {
     pub device: Result<Device>,
 }
 
-const BACKENDS: [&str; 2] = ["cuda", "vulkan"];
+const BACKENDS: [&str; 3] = ["cuda", "hip", "vulkan"];
 
 /// Opens every device, best first. A back end without one gives an entry that says why.
 ///
@@ -36,7 +36,11 @@ pub fn discover() -> Vec<Discovered> {
 }
 
 fn device_count(backend: &str) -> Result<usize> {
-    if backend == "cuda" { cuda::device_count() } else { vulkan::device_count() }
+    match backend {
+        "cuda" => cuda::device_count(),
+        "hip" => hip::device_count(),
+        _ => vulkan::device_count(),
+    }
 }
 
 fn open_nth(backend: &str, index: usize) -> Result<Device> {
@@ -49,12 +53,12 @@ fn open_nth(backend: &str, index: usize) -> Result<Device> {
         let info = stream.context.info.clone();
         Device::on(Backend::Cuda(stream), info)
     } else {
-        Device::from_client(vulkan::client(index)?)
+        Device::from_client(if backend == "hip" { hip::client } else { vulkan::client }(index)?)
     }
 }
 
 impl Device {
-    /// The device that `WARPSMITH_DEVICE` names; else the first CUDA one; else the first Vulkan one.
+    /// The device that `WARPSMITH_DEVICE` names; else the first of CUDA, of HIP or of Vulkan.
     ///
     /// An NVIDIA GPU that cannot be used through CUDA is an error, not a reason to go on to Vulkan,
     /// which would be slower without saying so.
@@ -65,6 +69,9 @@ impl Device {
         let Err(no_cuda) = cuda::device_count() else {
             return open_nth("cuda", 0);
         };
+        if hip::device_count().is_ok() {
+            return open_nth("hip", 0);
+        }
         open_nth("vulkan", 0).map_err(|no_vulkan| {
             Error::Unavailable(format!("no usable device. CUDA: {no_cuda}. Vulkan: {no_vulkan}"))
         })
@@ -86,7 +93,7 @@ impl Device {
         }
     }
 
-    /// Opens `cuda`, `vulkan`, or one device of either, such as `cuda:1`.
+    /// Opens `cuda`, `hip`, `vulkan`, or one of their devices, such as `cuda:1`.
     ///
     /// ```
     /// assert!(warpsmith_runtime::Device::open("abacus:0").is_err());
@@ -97,7 +104,7 @@ impl Device {
         match (backend, index.trim().parse()) {
             (Some(backend), Ok(index)) => open_nth(backend, index),
             _ => Err(Error::InvalidArgument(format!(
-                "`{selector}` names no device; write cuda, vulkan, cuda:1 or vulkan:1"
+                "`{selector}` names no device; write cuda, hip, vulkan, or one such as cuda:1"
             ))),
         }
     }

@@ -4,7 +4,8 @@ use crate::backend::{Allocation, Backend, cuda, portable};
 use crate::{Buffer, Device, Element, Error, RawBuffer, Result, require};
 use cubecl::prelude::Client;
 use cubecl::server::Handle;
-use cudarc::driver::sys::{CUdeviceptr, CUstream};
+#[cfg(feature = "cuda")]
+use cudarc::driver::sys::CUstream;
 
 impl Device {
     /// A device that queues its work on a CubeCL client, such as Burn's.
@@ -29,6 +30,7 @@ impl Device {
     /// # Safety
     ///
     /// `stream` belongs to that device's primary context and outlives the result and its clones.
+    #[cfg(feature = "cuda")]
     pub unsafe fn from_cuda_stream(ordinal: usize, stream: CUstream) -> Result<Self> {
         let stream = cuda::Stream::borrow(cuda::Context::open(ordinal)?, stream)?;
         let info = stream.context.info.clone();
@@ -36,6 +38,7 @@ impl Device {
     }
 
     /// The CUDA device ordinal and stream, if this is a CUDA device.
+    #[cfg(feature = "cuda")]
     pub fn cuda_stream(&self) -> Option<(usize, CUstream)> {
         match self.backend() {
             Backend::Cuda(stream) => Some((stream.context.ordinal, stream.raw())),
@@ -48,11 +51,7 @@ impl Device {
     /// # Safety
     ///
     /// This GPU can read and write those items until all work queued on the handle has finished.
-    pub unsafe fn wrap_pointer<T: Element>(
-        &self,
-        pointer: CUdeviceptr,
-        len: usize,
-    ) -> Result<Buffer<T>> {
+    pub unsafe fn wrap_pointer<T: Element>(&self, pointer: u64, len: usize) -> Result<Buffer<T>> {
         let Backend::Cuda(stream) = self.backend() else {
             return Err(Error::Unsupported("only CUDA devices take raw pointers".into()));
         };
@@ -78,7 +77,7 @@ fn whole_items<T: Element>(buffer: RawBuffer) -> Result<Buffer<T>> {
 
 impl RawBuffer {
     /// The address of the first item, if it is CUDA memory.
-    pub fn cuda_pointer(&self) -> Option<CUdeviceptr> {
+    pub fn cuda_pointer(&self) -> Option<u64> {
         match &*self.allocation {
             Allocation::Cuda(memory) => Some(memory.pointer + self.offset as u64),
             _ => None,

@@ -12,6 +12,11 @@
 //! # Ok::<(), warpsmith_runtime::Error>(())
 //! ```
 
+#![cfg_attr(
+    not(feature = "cuda"),
+    allow(dead_code, unused_imports, reason = "only that back end asks for some things")
+)]
+
 mod backend;
 mod buffer;
 mod capabilities;
@@ -32,9 +37,13 @@ pub mod trace;
 mod transfer;
 pub mod tuning;
 
+#[cfg(feature = "cuda")]
 pub use backend::cuda::{cache_directory, cuda_library_paths};
 pub use buffer::{Buffer, RawBuffer};
 pub use capabilities::{Capabilities, DeviceInfo, DeviceKind};
+pub use cubecl;
+#[cfg(feature = "cuda")]
+pub use cudarc;
 pub use device::Device;
 pub use discovery::{Discovered, discover};
 pub use element::{Element, ElementType, Field};
@@ -44,4 +53,3 @@ pub use half::{bf16, f16};
 pub use scratch::Scratch;
 pub use sharing::Export;
 pub use timing::CacheState;
-pub use {cubecl, cudarc};

@@ -13,13 +13,14 @@
 //! assert!(trace::to_json(&spans).contains("traceEvents"));
 //! ```
 
-use crate::backend::{Backend, cuda::Event};
+use crate::backend::Backend;
+use crate::backend::cuda::{Event, Stream};
 use crate::{Device, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CString, c_char, c_int};
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -75,10 +76,15 @@ pub fn is_on() -> bool {
 /// Ends the timeline, waits for its kernels, and gives it; nothing if it was not on.
 pub fn stop() -> Option<Vec<Span>> {
     let timeline = std::mem::replace(&mut *TIMELINE.lock(), Timeline::new());
+    // The driver gives an interval as an `f32`, so each kernel is timed from the last on its stream.
+    let mut latest = BTreeMap::new();
     let timed = timeline.spans.into_iter().filter_map(|(mut span, events)| {
         if let Some([origin, start, end]) = events {
-            span.start += start.since(&origin).ok()?.as_nanos() as u64;
+            let track = latest.entry((Arc::as_ptr(&origin), span.stream));
+            let (earlier, time) = track.or_insert((origin, span.start));
+            span.start = *time + start.since(earlier).ok()?.as_nanos() as u64;
             span.duration = end.since(&start).ok()?.as_nanos() as u64;
+            (*earlier, *time) = (start, span.start);
         }
         Some(span)
     });
@@ -168,20 +174,21 @@ fn record(name: &str, stream: Option<usize>, start: u64, events: Option<[Arc<Eve
     }
 }
 
+/// Unlocked while it waits: the stream may be waiting for a kernel that another thread is to launch.
+fn set_origin(stream: &Stream) -> Result<(Arc<Event>, u64)> {
+    stream.sync()?;
+    let origin = (Arc::new(Event::record(stream)?), now());
+    Ok(TIMELINE.lock().origins.entry(stream.context.ordinal).or_insert(origin).clone())
+}
+
 impl Device {
     /// Makes the `launch` of a kernel, and puts it on the timeline.
     pub(crate) fn trace_launch(&self, name: &str, launch: impl FnOnce() -> Result) -> Result {
         let number = Some(Arc::as_ptr(&self.queue).addr());
         match self.backend() {
             Backend::Cuda(stream) if stream.capture()?.is_none() => {
-                let (origin, time) = match TIMELINE.lock().origins.entry(stream.context.ordinal) {
-                    Entry::Occupied(known) => known.get().clone(),
-                    Entry::Vacant(place) => {
-                        let origin = Event::record(stream)?;
-                        stream.sync()?;
-                        place.insert((Arc::new(origin), now())).clone()
-                    }
-                };
+                let known = TIMELINE.lock().origins.get(&stream.context.ordinal).cloned();
+                let (origin, time) = known.map_or_else(|| set_origin(stream), Ok)?;
                 let start = Event::record(stream)?;
                 launch()?;
                 record(

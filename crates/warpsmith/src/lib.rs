@@ -16,9 +16,13 @@
 //! and [`Histogram`] have all calls and their options. A [`Source`] or [`Sink`] fuses more work into
 //! them. [`warp`], [`block`] and [`team`] hold the pieces that they are made of, for your own kernels,
 //! which [`launch`] starts. With [`comm`], those can put, get and signal to other ranks.
+//! [`jacobi`] is a solver built on that.
 
+#[cfg(feature = "comm")]
 pub use warpsmith_comm as comm;
+#[cfg(feature = "comm")]
 pub use warpsmith_jacobi as jacobi;
+#[cfg(feature = "linalg")]
 pub use warpsmith_linalg::*;
 pub use warpsmith_primitives::*;
 pub use warpsmith_runtime::*;

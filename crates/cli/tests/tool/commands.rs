@@ -124,3 +124,32 @@ fn compile_fills_the_cache_without_a_gpu() {
     command.env("WARPSMITH_CACHE", "cache").assert().success().stdout("compiled 1 of 1 cases\n");
     assert!(folder.path("cache/kernels").read_dir().unwrap().count() > 0);
 }
+
+#[test]
+fn a_survey_follows_its_seed_and_its_cases_are_valid() {
+    let folder = Folder::new();
+    let drawn = |seed| folder.run(&format!("bench --survey --seed {seed} --dry"));
+    assert!(drawn(1) == drawn(1) && drawn(1) != drawn(2));
+    let rows = folder.rows("bench scan select --survey --n 3001 --max-time 1ms");
+    assert!(rows.len() > 4 && rows.iter().all(|row| row["status"] == "passed"));
+}
+
+#[test]
+fn completions_know_the_commands_and_the_axes() {
+    let script = Folder::new().run("completions Bash");
+    assert!(script.contains("jacobi") && script.contains("--distribution"));
+}
+
+#[test]
+fn the_parts_together_are_all_the_cases() {
+    let folder = Folder::new();
+    let sorted = |parts: &[&str]| {
+        let listed =
+            parts.iter().map(|part| folder.run(&format!("verify scan gemm --dry --part {part}")));
+        let mut cases = Vec::from_iter(listed.collect::<String>().lines().map(str::to_owned));
+        cases.sort();
+        cases
+    };
+    assert_eq!(sorted(&["1/3", "2/3", "3/3"]), sorted(&["1/1"]));
+    folder.refuses("verify --part 4/3", &["2/3"]);
+}

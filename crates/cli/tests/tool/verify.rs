@@ -4,22 +4,40 @@ use crate::Folder;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
+/// Whether `scripts/test` takes only a part of each operation's cases.
+fn is_sampled() -> bool {
+    std::env::var_os("WARPSMITH_TEST_SAMPLE").is_some()
+}
+
+#[track_caller]
+fn verified(operation: &str) -> Vec<Value> {
+    let part = if is_sampled() { "1/4" } else { "1/1" };
+    Folder::new().rows(&format!("verify {operation} --device vulkan --part {part}"))
+}
+
+/// A sample need not meet every reason to skip.
+#[track_caller]
+fn assert_skips(found: BTreeSet<String>, listed: BTreeSet<String>) {
+    assert!(
+        found == listed || (is_sampled() && found.is_subset(&listed)),
+        "{found:?}, not {listed:?}"
+    );
+}
+
 /// Passes all but the listed cases, which are too large for the software device's buffers.
 #[track_caller]
 fn passes_but_for(operation: &str, too_large: &[&str]) {
-    let rows = Folder::new().rows(&format!("verify {operation} --device vulkan"));
+    let rows = verified(operation);
     let (passed, others): (Vec<&Value>, Vec<_>) =
         rows.iter().partition(|row| row["status"] == "passed");
     assert!(!passed.is_empty());
-    let mut skipped = Vec::new();
+    let mut skipped = BTreeSet::new();
     for row in others {
         let message = row["message"].as_str().unwrap();
         assert!(row["status"] == "skipped" && message.starts_with("a buffer of"), "{row}");
-        skipped.push(format!("{} {}", row["axes"]["n"], row["axes"]["type"].as_str().unwrap()));
+        skipped.insert(format!("{} {}", row["axes"]["n"], row["axes"]["type"].as_str().unwrap()));
     }
-    skipped.sort();
-    skipped.dedup();
-    assert_eq!(skipped, too_large);
+    assert_skips(skipped, too_large.iter().map(|case| case.to_string()).collect());
 }
 
 macro_rules! operations {
@@ -107,7 +125,7 @@ fn bit_ranges_that_end_within_a_later_digit() {
 /// Passes all but the cases that force Hopper's class, or matrix cores for the `lacking` types.
 #[track_caller]
 fn products_pass(operation: &str, lacking: &[&str], lacking_unless_8_lanes: &[&str]) {
-    let rows = Folder::new().rows(&format!("verify {operation} --device vulkan"));
+    let rows = verified(operation);
     let others = rows.iter().filter(|row| row["status"] != "passed");
     let reason = |row: &Value| {
         format!("{} {}", row["status"].as_str().unwrap(), row["message"].as_str().unwrap())
@@ -118,7 +136,7 @@ fn products_pass(operation: &str, lacking: &[&str], lacking_unless_8_lanes: &[&s
         lacking.map(|name| format!("skipped the device has no matrix fragments for {name}")),
     );
     expected.insert("skipped the device is no Hopper GPU".into());
-    assert_eq!(BTreeSet::from_iter(others.map(reason)), expected);
+    assert_skips(others.map(reason).collect(), expected);
 }
 
 #[test]

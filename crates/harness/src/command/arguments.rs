@@ -19,6 +19,9 @@ pub struct Selection {
     /// Keep the cases whose line in --dry matches
     #[arg(long, value_name = "REGEX", value_parser = parse_filter)]
     pub(crate) filter: Option<Regex>,
+    /// Keep one of several parts of each operation's cases, such as 2/3
+    #[arg(long, value_name = "K/N")]
+    pub(crate) part: Option<crate::Part>,
     /// Only a few small cases
     #[arg(long)]
     pub(crate) quick: bool,
@@ -43,6 +46,9 @@ pub struct VerifyArgs {
     /// The scoreboard's cases; axis flags select among them
     #[arg(long, conflicts_with_all = ["quick", "size", "input"])]
     pub(crate) scoreboard: bool,
+    /// Cases of random sizes, types, offsets and distributions, drawn from --seed
+    #[arg(long, conflicts_with_all = ["quick", "scoreboard", "input"])]
+    pub(crate) survey: bool,
     /// Use this array in place of generated data; repeat it for further inputs
     #[arg(long, value_name = "FILE.npy", conflicts_with_all = ["quick", "size"])]
     pub(crate) input: Vec<PathBuf>,

@@ -30,6 +30,7 @@ fn run(harness: &Harness, arguments: &VerifyArgs, timing: Option<&BenchArgs>) ->
     let basis = match timing {
         _ if !arrays.is_empty() => Basis::Arrays(&arrays),
         _ if arguments.scoreboard => Basis::Scoreboard,
+        _ if arguments.survey => Basis::Survey(selection.seed),
         _ if selection.quick => Basis::Set(CaseSet::Quick),
         None => Basis::Set(CaseSet::Verify),
         Some(_) if selection.axes.0.is_empty() => Basis::Set(CaseSet::Bench),

@@ -36,15 +36,24 @@ pub enum Command {
         names: Vec<String>,
     },
     /// Check results against the CPU reference, edge sizes included
+    #[command(after_help = examples(&["verify --quick", "verify 'segmented_*' --type f32"]))]
     Verify(VerifyArgs),
     /// Verify, then time beside the peer
+    #[command(after_help = examples(&["bench scan --n 2^10:2^28:x4 --type u32,f32", "bench radix_sort --input keys.npy", "bench --survey --seed 7 --json-out survey.json"]))]
     Bench(BenchArgs),
     /// Search for the fastest configs, and save them where the library reads them
+    #[command(after_help = examples(&["tune scan --type f32 --budget 60s"]))]
     Tune(TuneArgs),
     /// Compare two result files; exits 3 on a regression
+    #[command(after_help = examples(&["compare old.json new.json --threshold 3"]))]
     Compare(CompareArgs),
     /// Turn result files into one HTML page, or one SVG chart
+    #[command(after_help = examples(&["report new.json -o report.html"]))]
     Report(ReportArgs),
+}
+
+fn examples(lines: &[&str]) -> String {
+    lines.iter().fold("Examples:".into(), |text, line| format!("{text}\n  warpsmith {line}"))
 }
 
 /// Verifies, times and tunes GPU kernels
@@ -93,8 +102,12 @@ impl Harness {
         &self,
         words: impl IntoIterator<Item: Into<OsString> + Clone>,
     ) -> Result<P, clap::Error> {
-        let command = axis_flags::add(P::command(), &self.operations);
-        P::from_arg_matches(&command.try_get_matches_from(words)?)
+        P::from_arg_matches(&self.command::<P>().try_get_matches_from(words)?)
+    }
+
+    /// What [`parse`](Self::parse) parses by.
+    pub fn command<P: Parser>(&self) -> clap::Command {
+        axis_flags::add(P::command(), &self.operations)
     }
 
     /// Runs a subcommand. Give the outcome to [`Exit::report`].

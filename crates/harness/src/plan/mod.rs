@@ -1,9 +1,12 @@
 //! From names and flags to the list of cases to run.
 
 mod names;
+mod part;
+mod survey;
 mod variant;
 
 pub use names::{Chosen, choose};
+pub use part::Part;
 pub use variant::{Grid, Variant};
 
 use crate::suite::Sweep;
@@ -36,6 +39,8 @@ pub enum Basis<'a> {
     Defaults,
     /// Flags select among the scoreboard's cases, which stay as they are.
     Scoreboard,
+    /// Flags replace the values of their axes in cases that are drawn from this seed.
+    Survey(u64),
     /// The user's arrays, whose type and size flags cannot change.
     Arrays(&'a [Arc<HostArray>]),
 }
@@ -88,12 +93,14 @@ pub fn plan<'a>(
         let Some(flags) = flags else { continue };
         let mut changes = chosen.operation.description.parse_sweep(chosen.sweep)?;
         changes.extend(flags);
+        let mut sieve = selection.part.map(Part::sieve);
         for mut planned in cases_of(chosen, basis, &changes)? {
             if let Some(size) = &selection.size {
                 resize(&mut planned.case, size)?;
             }
             let title = planned.title();
             if selection.filter.as_ref().is_none_or(|filter| filter.is_match(&title))
+                && sieve.as_mut().is_none_or(|is_in_part| is_in_part(&planned.case))
                 && seen.insert(title)
             {
                 plan.push(planned);
@@ -158,6 +165,11 @@ fn cases_of<'a>(
         Basis::Set(set) => {
             for sweep in description.sweeps(set) {
                 add(changed(sweep)?, None);
+            }
+        }
+        Basis::Survey(seed) => {
+            for drawn in survey::draw(description, seed)? {
+                add(description.expand(&[drawn, changes.clone()].concat())?, None);
             }
         }
         Basis::Scoreboard => {

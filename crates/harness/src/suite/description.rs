@@ -25,6 +25,7 @@ pub struct Description {
     /// Its scoreboard cases.
     pub targets: Vec<Target>,
     sweeps: Vec<(CaseSet, String)>,
+    pub(crate) survey_draws: Vec<&'static str>,
 }
 
 /// Another name for an operation, or for a part of it.
@@ -140,6 +141,13 @@ impl Description {
     /// Adds a sweep to a set of cases.
     pub fn cases(mut self, set: CaseSet, sweep: impl Into<String>) -> Self {
         self.sweeps.push((set, sweep.into()));
+        self
+    }
+
+    /// Adds a way in which `--survey` changes a benchmark case, such as `m=1..4096 offset=0,1`: each axis
+    /// gets one value of its range or list. With none, it draws `n`, `type`, `distribution` and `offset`.
+    pub fn survey(mut self, draws: &'static str) -> Self {
+        self.survey_draws.push(draws);
         self
     }
 

@@ -18,7 +18,7 @@ pub(super) struct SweepConfig {
     pub steps: u32,
     /// Of a thread.
     pub columns: u32,
-    /// The rows that are on their way from memory.
+    /// The rows that are on their way from memory. With an even number, none moves between registers.
     pub rows_ahead: u32,
 }
 
@@ -41,9 +41,10 @@ impl SweepConfig {
 
     /// What the registers allow, in fours: one for each scheduler.
     pub fn warps_per_multiprocessor(self, problem: &Problem) -> u32 {
-        let rows = 2 * self.steps + self.rows_ahead + 1 + 2 * u32::from(problem.second.is_some());
+        let rows =
+            2 * self.steps + 2 * self.rows_ahead + 2 + 2 * u32::from(problem.second.is_some());
         let words = (rows * self.columns + self.steps) * problem.element.size() as u32 / 4;
-        (REGISTERS / 32 / (words + SPARE_REGISTERS) / 4 * 4).min(24)
+        (REGISTERS / 32 / (words + SPARE_REGISTERS) / 4 * 4).min(20)
     }
 }
 
@@ -61,7 +62,7 @@ impl Config for SweepConfig {
             .flat_map(|columns| [4, 6, 8, 10, 12, 16].map(|own| (own, columns)));
         shapes
             .flat_map(|(steps, columns)| {
-                [2, 3, 4].map(|rows_ahead| Self { steps, columns, rows_ahead })
+                [2, 4].map(|rows_ahead| Self { steps, columns, rows_ahead })
             })
             .collect()
     }

@@ -9,6 +9,7 @@
 
 mod config;
 mod passes;
+mod rows;
 mod sums;
 mod sweep;
 mod tiles;

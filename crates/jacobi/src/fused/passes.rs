@@ -2,7 +2,7 @@
 
 use super::config::SweepConfig;
 use super::sums::add_up;
-use super::sweep::{MeshOf, Spec, sweep};
+use super::sweep::{Spec, sweep};
 use super::{BATCH, tiles};
 use crate::Solver;
 use crate::exchange::SUMS;
@@ -112,11 +112,11 @@ impl<'a> Passes<'a> {
         let Self { solver, sums, has_stopped, .. } = self;
         let (part, source, target) = (solver.part, self.field(pass), self.field(pass + 1));
         let ([pitch, rows], [x, y]) = (part.padded(), part.local(&part.held()));
-        let weights = solver.scales().weights.map(|weight| solver.precision.bits(weight));
-        let mesh = MeshOf([pitch, rows, x.start, y.start, x.len(), y.len()], weights);
+        let mesh = [pitch, rows, x.start, y.start, x.len(), y.len()];
         let (forcing, steps) = (solver.forcing.as_ref().unwrap_or(source), steps as u32);
+        let (table, weights) = (&self.tiles, solver.weights());
         let arguments =
-            (source, forcing, target, sums, has_stopped, &self.tiles, first_tile, steps, mesh);
+            (source, forcing, target, sums, has_stopped, table, first_tile, steps, mesh, weights);
         // SAFETY: loads are clamped to the arrays. Tiles are own points, apart, and aligned to a thread's columns.
         unsafe { self.device.launch(sweep::expand, tiles, arguments, self.spec) }
     }

@@ -6,14 +6,14 @@
 //! barrier. Each iteration spoils one more point at every edge, which is why tiles read past their own.
 
 use super::config::SweepConfig;
+use super::rows::{load_row, row, set_row, store_row, zeros};
 use crate::exchange::SUMS;
-use crate::stencil::{Precision, Real, change};
+use crate::stencil::{Precision, Real, Stencil};
 use cubecl::prelude::*;
 use warpsmith_primitives::{Operator, warp};
-use warpsmith_runtime::kernel::instructions::{by_value, shuffle_down, shuffle_up};
-use warpsmith_runtime::kernel::memory::{load_words, prefetch, store_words};
-use warpsmith_runtime::kernel::words::{from_words, pack};
-use warpsmith_runtime::kernel::{Bits, Literal, block_index};
+use warpsmith_runtime::kernel::block_index;
+use warpsmith_runtime::kernel::instructions::{afresh, shuffle_down, shuffle_up};
+use warpsmith_runtime::kernel::memory::prefetch;
 use warpsmith_runtime::launch::{Argument, Arguments, Specialization};
 
 /// How many rows before its first use the right-hand side is asked for.
@@ -29,8 +29,14 @@ pub(super) struct Spec {
 }
 
 impl Spec {
+    /// The config's steps, columns and rows ahead.
+    fn counts(self) -> (usize, usize, usize) {
+        let SweepConfig { steps, columns, rows_ahead } = self.config;
+        (steps as usize, columns as usize, rows_ahead as usize)
+    }
+
     /// The items of one access.
-    fn run_len(self) -> usize {
+    pub fn run_len(self) -> usize {
         (self.config.columns as usize).min(16 / self.precision.size())
     }
 }
@@ -50,7 +56,7 @@ impl Specialization for Spec {
     }
 }
 
-/// The padded arrays, and the unknowns among their points. The others keep their values.
+/// The sides of the padded arrays, and the unknowns among their points. The others keep their values.
 #[derive(CubeType)]
 pub(super) struct Mesh {
     pitch: u32,
@@ -59,37 +65,13 @@ pub(super) struct Mesh {
     bottom: u32,
     width: u32,
     height: u32,
-    across: Literal,
-    up: Literal,
 }
 
-warpsmith_runtime::parameter_struct!(MeshExpand {
-    pitch,
-    rows,
-    left,
-    bottom,
-    width,
-    height,
-    across,
-    up
-});
+warpsmith_runtime::parameter_struct!(MeshExpand { pitch, rows, left, bottom, width, height });
 
-/// The argument for a [`Mesh`], in the order of its fields.
-#[derive(Clone, Copy)]
-pub(super) struct MeshOf(pub [usize; 6], pub [Bits; 2]);
-
-impl Argument<'_, &'static MeshExpand> for MeshOf {
+impl Argument<'_, &'static MeshExpand> for [usize; 6] {
     fn push(self, arguments: &mut Arguments) {
-        self.0.into_iter().for_each(|word| arguments.scalar(word as u64));
-        self.1.into_iter().for_each(|weight| weight.push(arguments));
-    }
-}
-
-#[cube]
-impl Mesh {
-    /// A row outside the array gives some other row; it is one that is spoiled anyway.
-    fn index_of(&self, x: u32, y: u32) -> usize {
-        u32::min(y, self.rows - 1) as usize * self.pitch as usize + x as usize
+        self.into_iter().for_each(|word| arguments.scalar(word as u64));
     }
 }
 
@@ -107,97 +89,33 @@ pub(super) fn sweep(
     first_tile: usize,
     steps: u32,
     mesh: &Mesh,
+    stencil: &Stencil,
     #[comptime] spec: Spec,
 ) {
-    let (depth, columns, ahead) = comptime!((
-        spec.config.steps as usize,
-        spec.config.columns as usize,
-        spec.config.rows_ahead as usize
-    ));
+    let (depth, ahead) = comptime!((spec.config.steps, spec.config.rows_ahead));
     if has_stopped[0] == 0 {
         let tile = first_tile + block_index();
-        let (left, bottom) = (tiles[4 * tile], tiles[4 * tile + 1]);
-        let (width, height) = (tiles[4 * tile + 2], tiles[4 * tile + 3]);
-        let x = left - comptime!(spec.config.fringe()) + UNIT_POS_X * spec.config.columns;
-        let within_row = u32::min(x, mesh.pitch - spec.config.columns);
-        let first_row = bottom - spec.config.steps;
-        let (across, up) = (mesh.across.get::<Real>(), mesh.up.get::<Real>());
-
-        let mut below = zeros(comptime!(depth * columns));
-        let mut centers = zeros(comptime!(depth * columns));
-        let mut totals = zeros(depth);
-        let mut coming = zeros(comptime!(ahead * columns));
-        #[unroll]
-        for slot in 0..ahead {
-            let index = mesh.index_of(within_row, first_row + comptime!(slot as u32));
-            set_row(&mut coming, slot, &load_row(source, index, spec));
-        }
-        let end = bottom + height + spec.config.steps;
-        for turn in range_stepped(first_row, end, spec.config.rows_ahead) {
-            #[unroll]
-            for slot in 0..ahead {
-                let y = turn + comptime!(slot as u32);
-                let mut above = zeros(columns);
-                set_row(&mut above, 0usize, &row(&coming, slot, columns));
-                let index = mesh.index_of(within_row, y + spec.config.rows_ahead);
-                set_row(&mut coming, slot, &load_row(source, index, spec));
-                if comptime!(spec.is_forced) {
-                    prefetch::<Real>(forcing, mesh.index_of(within_row, y + FORCING_AHEAD));
-                }
-                #[unroll]
-                for step in 0..depth {
-                    let y = y - comptime!(step as u32 + 1);
-                    let is_updated =
-                        (y - mesh.bottom < mesh.height) & (comptime!(step as u32) < steps);
-                    let is_own = y - bottom < height;
-                    let center = row(&centers, step, columns);
-                    let before = shuffle_up::<Real>(center[comptime!(columns - 1)], 1u32);
-                    let after = shuffle_down::<Real>(center[0usize], 1u32);
-                    let forces = match spec.is_forced {
-                        true => load_row(forcing, mesh.index_of(within_row, y), spec),
-                        false => Sequence::new(),
-                    };
-                    #[unroll]
-                    for column in 0..columns {
-                        let (x, place) =
-                            (x + comptime!(column as u32), comptime!(step * columns + column));
-                        let west = if comptime!(column == 0) {
-                            before
-                        } else {
-                            center[comptime!(column - 1)]
-                        };
-                        let east = if comptime!(column == columns - 1) {
-                            after
-                        } else {
-                            center[comptime!(column + 1)]
-                        };
-                        let upright = below[place] + above[column];
-                        let mut change = change(center[column], west + east, upright, across, up);
-                        if comptime!(spec.is_forced) {
-                            change += forces[column];
-                        }
-                        below[place] = center[column];
-                        centers[place] = above[column];
-                        above[column] = center[column];
-                        if is_updated & (x - mesh.left < mesh.width) {
-                            above[column] += change;
-                        }
-                        if is_own & (x - left < width) {
-                            totals[step] = fma(change, change, totals[step]);
-                        }
-                    }
-                }
-                let y = y - spec.config.steps;
-                if (y - bottom < height) & (x - left < width) {
-                    let finished = row(&above, 0usize, columns);
-                    store_row(target, mesh.index_of(x, y), &finished, left + width - x, spec);
-                }
+        let mut walk = Walk::new(tiles, tile, steps, mesh, spec);
+        let (first, top) = (walk.bottom - depth, walk.bottom + walk.height);
+        let mut coming = zeros(comptime!((ahead * spec.config.columns) as usize));
+        set_row(&mut coming, 0usize, &walk.fetch(first, source, mesh));
+        for y in range_stepped(first, top + depth, ahead) {
+            let rows = row(&coming, 0usize, comptime!((ahead * spec.config.columns) as usize));
+            set_row(&mut coming, 0usize, &walk.fetch(y + ahead, source, mesh));
+            if (steps == depth) & (y >= walk.bottom + depth) & (y + ahead <= top + 1) {
+                walk.take_rows(y, &rows, forcing, target, mesh, stencil, false);
+            } else {
+                walk.take_rows(y, &rows, forcing, target, mesh, stencil, true);
             }
         }
         #[unroll]
-        for step in 0..depth {
-            let total =
-                warp::reduce::<Real>(totals[step], spec.lanes, spec.lanes, Operator::<Real>::SUM);
+        for step in 0..comptime!(depth as usize) {
+            let total = warp::reduce::<Real>(
+                walk.totals[step],
+                spec.lanes,
+                spec.lanes,
+                Operator::<Real>::SUM,
+            );
             if UNIT_POS_X == 0 {
                 sums[tile * SUMS + step] = total.value;
             }
@@ -205,86 +123,156 @@ pub(super) fn sweep(
     }
 }
 
-#[cube]
-fn zeros(#[comptime] len: usize) -> Array<Real> {
-    let mut items = Array::<Real>::new(len);
-    #[unroll]
-    for index in 0..len {
-        items[index] = Real::from_int(0);
-    }
-    items
+/// One thread's way up a tile.
+#[derive(CubeType)]
+struct Walk {
+    x: u32,
+    /// How many of its columns are the tile's, if not all.
+    own_columns: u32,
+    bottom: u32,
+    height: u32,
+    steps: u32,
+    /// For each column, 1 if it holds unknowns and else 0. As a factor that costs no instruction.
+    gates: Array<Real>,
+    /// For each iteration, the next row to update and the one below.
+    centers: Array<Real>,
+    below: Array<Real>,
+    totals: Array<Real>,
+    #[cube(comptime)]
+    spec: Spec,
 }
 
 #[cube]
-fn row(
-    rows: &Array<Real>,
-    #[comptime] number: usize,
-    #[comptime] columns: usize,
-) -> Sequence<Real> {
-    let mut items = Sequence::new();
-    #[unroll]
-    for column in 0..columns {
-        items.push(by_value::<Real>(rows[comptime!(number * columns + column)]));
-    }
-    items
-}
-
-#[cube]
-fn set_row(rows: &mut Array<Real>, #[comptime] number: usize, items: &Sequence<Real>) {
-    let columns = items.len();
-    #[unroll]
-    for column in 0..columns {
-        rows[comptime!(number * columns + column)] = items[column];
-    }
-}
-
-#[cube]
-fn load_row(array: &[Real], first: usize, #[comptime] spec: Spec) -> Sequence<Real> {
-    let (run_len, runs) =
-        comptime!((spec.run_len(), spec.config.columns as usize / spec.run_len()));
-    let mut items = Sequence::new();
-    #[unroll]
-    for run in 0..runs {
-        let words = load_words::<Real>(array, first + comptime!(run * run_len), run_len);
+impl Walk {
+    fn new(tiles: &[u32], tile: usize, steps: u32, mesh: &Mesh, #[comptime] spec: Spec) -> Walk {
+        let (depth, columns, _) = comptime!(spec.counts());
+        let (left, width) = (tiles[4 * tile], tiles[4 * tile + 2]);
+        let x = left - comptime!(spec.config.fringe()) + UNIT_POS_X * spec.config.columns;
+        let mut walk = Walk {
+            x: u32::min(x, mesh.pitch - spec.config.columns),
+            own_columns: select(x - left < width, left + width - x, 0u32),
+            bottom: tiles[4 * tile + 1],
+            height: tiles[4 * tile + 3],
+            steps,
+            gates: zeros(columns),
+            centers: zeros(comptime!(depth * columns)),
+            below: zeros(comptime!(depth * columns)),
+            totals: zeros(depth),
+            spec,
+        };
         #[unroll]
-        for item in 0..run_len {
-            items.push(from_words::<Real>(&words, item));
+        for column in 0..columns {
+            let is_unknown = x + comptime!(column as u32) - mesh.left < mesh.width;
+            walk.gates[column] = Real::cast_from(afresh(is_unknown as u32));
         }
+        walk
     }
-    items
-}
 
-/// Stores at most `count` of the items.
-#[cube]
-fn store_row(
-    array: &mut [Real],
-    first: usize,
-    items: &Sequence<Real>,
-    count: u32,
-    #[comptime] spec: Spec,
-) {
-    let (run_len, columns) = comptime!((spec.run_len(), spec.config.columns as usize));
-    if count >= spec.config.columns {
+    /// A row outside the array gives some other row; it is one that is spoiled anyway.
+    fn index_in(&self, y: u32, mesh: &Mesh) -> usize {
+        u32::min(y, mesh.rows - 1) as usize * mesh.pitch as usize + self.x as usize
+    }
+
+    /// The rows of one turn, from `first` on.
+    fn fetch(&self, first: u32, source: &[Real], mesh: &Mesh) -> Sequence<Real> {
+        let (_, columns, ahead) = comptime!(self.spec.counts());
+        let mut items = Sequence::new();
         #[unroll]
-        for run in 0..comptime!(columns / run_len) {
-            let mut own = Sequence::<Real>::new();
+        for slot in 0..ahead {
+            let row =
+                load_row(source, self.index_in(first + comptime!(slot as u32), mesh), self.spec);
             #[unroll]
-            for item in 0..run_len {
-                own.push(items[comptime!(run * run_len + item)]);
+            for column in 0..columns {
+                items.push(row[column]);
             }
-            store_words::<Real>(
-                array,
-                first + comptime!(run * run_len),
-                &pack::<Real>(&own),
-                run_len,
-            );
         }
-    } else {
+        items
+    }
+
+    /// Passes those `rows` through all iterations. Unless it `tests_rows`, every iteration is made and
+    /// meets only the tile's own rows; the tests take half as many instructions again.
+    #[allow(clippy::too_many_arguments, reason = "the kernel's buffers")]
+    fn take_rows(
+        &mut self,
+        first: u32,
+        rows: &Sequence<Real>,
+        forcing: &[Real],
+        target: &mut [Real],
+        mesh: &Mesh,
+        stencil: &Stencil,
+        #[comptime] tests_rows: bool,
+    ) {
+        let spec = comptime!(self.spec);
+        let (depth, columns, ahead) = comptime!(spec.counts());
         #[unroll]
-        for column in 0..comptime!(columns - 1) {
-            if comptime!(column as u32) < count {
-                array[first + column] = items[column];
+        for slot in 0..ahead {
+            let y = first + comptime!(slot as u32);
+            let mut above = zeros(columns);
+            let mut begun = zeros(columns);
+            #[unroll]
+            for column in 0..columns {
+                above[column] = rows[comptime!(slot * columns + column)];
             }
+            set_row(&mut begun, 0usize, &self.begin(0usize, stencil));
+            if comptime!(spec.is_forced) {
+                prefetch::<Real>(forcing, self.index_in(y + FORCING_AHEAD, mesh));
+            }
+            #[unroll]
+            for step in 0..depth {
+                let y = y - comptime!(step as u32 + 1);
+                let is_updated =
+                    (y - mesh.bottom < mesh.height) & (comptime!(step as u32) < self.steps);
+                let is_own = (y - self.bottom < self.height) | comptime!(!tests_rows);
+                let (center, ours) =
+                    (row(&self.centers, step, columns), row(&begun, 0usize, columns));
+                // The next iteration's lowest row is then used up, and the new one can take its registers.
+                if comptime!(step + 1 < depth) {
+                    set_row(&mut begun, 0usize, &self.begin(comptime!(step + 1), stencil));
+                }
+                set_row(&mut self.below, step, &center);
+                set_row(&mut self.centers, step, &row(&above, 0usize, columns));
+                let forces = match spec.is_forced {
+                    true => load_row(forcing, self.index_in(y, mesh), spec),
+                    false => Sequence::new(),
+                };
+                #[unroll]
+                for column in 0..columns {
+                    let mut change = stencil.change(ours[column], above[column]);
+                    if comptime!(spec.is_forced) {
+                        change += forces[column];
+                    }
+                    above[column] = fma(self.gates[column], change, center[column]);
+                    if tests_rows {
+                        above[column] = select(is_updated, above[column], center[column]);
+                    }
+                    if is_own & (comptime!(column as u32) < self.own_columns) {
+                        self.totals[step] = fma(change, change, self.totals[step]);
+                    }
+                }
+            }
+            let y = y - spec.config.steps;
+            let count = select(y - self.bottom < self.height, self.own_columns, 0u32);
+            store_row(target, self.index_in(y, mesh), &row(&above, 0usize, columns), count, spec);
         }
+    }
+
+    /// [`Stencil::begin`] for the center row of an iteration.
+    fn begin(&self, #[comptime] step: usize, stencil: &Stencil) -> Sequence<Real> {
+        let columns = comptime!(self.spec.config.columns as usize);
+        let (center, below) = (row(&self.centers, step, columns), row(&self.below, step, columns));
+        let mut line = Sequence::<Real>::new();
+        line.push(shuffle_up::<Real>(center[comptime!(columns - 1)], 1u32));
+        #[unroll]
+        for column in 0..columns {
+            line.push(center[column]);
+        }
+        line.push(shuffle_down::<Real>(center[0usize], 1u32));
+        let mut begun = Sequence::<Real>::new();
+        #[unroll]
+        for column in 0..columns {
+            let (west, east) = (line[column], line[comptime!(column + 2)]);
+            begun.push(stencil.begin(center[column], west, east, below[column]));
+        }
+        begun
     }
 }

@@ -1,6 +1,9 @@
 //! The seam between the one [`crate::Device`] and what carries out its work.
 
+mod cpp;
+#[cfg_attr(not(feature = "cuda"), path = "without_cuda.rs")]
 pub(crate) mod cuda;
+pub(crate) mod hip;
 pub(crate) mod portable;
 pub(crate) mod vulkan;
 
@@ -21,6 +24,7 @@ pub(crate) enum Backend {
 #[derive(Clone)]
 pub(crate) enum Target {
     Cuda(Arc<cuda::Compiler>),
+    Hip(Arc<hip::Offline>),
     /// CubeCL compiles on its own thread at the first launch, so there is nothing to do ahead.
     Portable(Portable),
 }
@@ -50,6 +54,7 @@ impl Backend {
             Self::Portable(client) => client.properties(),
             Self::CompileOnly(target) => match &**target {
                 Target::Cuda(compiler) => &compiler.properties,
+                Target::Hip(offline) => &offline.properties,
                 Target::Portable(client) => client.properties(),
             },
         }
@@ -155,6 +160,7 @@ impl Backend {
             Self::Portable(client) => client.launch(kernel, blocks, arguments),
             Self::CompileOnly(target) => match &**target {
                 Target::Cuda(compiler) => compiler.binary(kernel).map(drop),
+                Target::Hip(offline) => offline.lower(kernel),
                 Target::Portable(_) => Ok(()),
             },
         }

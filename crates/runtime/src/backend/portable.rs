@@ -1,12 +1,13 @@
 //! Any CubeCL client as a back end.
 
-use super::Allocation;
+use super::{Allocation, hip};
 use crate::launch::{Arguments, Definition, KernelKey};
 use crate::{DeviceInfo, DeviceKind, Error, RawBuffer, Result};
 use cubecl::future::block_on;
 use cubecl::ir::DeviceProperties;
 use cubecl::prelude::*;
 use cubecl::server::{Handle, KernelArguments, MetadataBindingInfo};
+use cubecl_core::PrecompiledSource;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use std::hash::BuildHasher;
@@ -42,6 +43,9 @@ impl Portable {
             clock_khz: None,
             pci_address: card.and_then(|card| card.pci_address).map(|address| address.to_string()),
         };
+        if hip::architecture(properties).is_some() && !cfg!(feature = "hip") {
+            return Err(Error::Unavailable("a HIP client needs the feature `hip`".into()));
+        }
         check_driver(
             &info,
             properties.hardware.plane_size_min,
@@ -210,6 +214,14 @@ impl KernelMetadata for Launchable {
 impl CubeKernel for Launchable {
     fn define(&self) -> KernelDefinition {
         self.key.0.define(&self.properties, &self.target, self.address)
+    }
+
+    /// If lowering fails, so does CubeCL's own, which then reports it.
+    fn source(&self) -> Option<PrecompiledSource> {
+        let architecture = hip::architecture(&self.properties).filter(|_| cfg!(feature = "hip"))?;
+        let source =
+            hip::source(&*self.key.0, (&self.properties, &self.target), &architecture).ok()?;
+        Some(PrecompiledSource { source, entrypoint_name: self.name().into(), lang: "hip" })
     }
 }
 

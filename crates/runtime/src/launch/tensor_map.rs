@@ -1,18 +1,13 @@
 //! Tensor maps: what tells Hopper's bulk copy engine how to cut boxes out of an array.
 
 use super::{Argument, Arguments, Parameter, Signature};
-use crate::backend::{Backend, cuda::driver};
-use crate::{Device, ElementType, RawBuffer, Result};
+use crate::backend::Backend;
+use crate::{Device, RawBuffer, Result};
 use cubecl::ir::FuncOpExt;
 use cubecl::ir::attributes::{ATTR_TENSOR_MAP_BINDING, FuncInterface};
 use cubecl::ir::types::cuda::TensorMapType;
 use cubecl::prelude::*;
 use cubecl_cpp::cuda::ptx::TensorMapAddrOp;
-use cudarc::driver::sys::{
-    self, CUtensorMapDataType::*, CUtensorMapFloatOOBfill::*, CUtensorMapInterleave::*,
-    CUtensorMapL2promotion::*, CUtensorMapSwizzle::*,
-};
-use std::ffi::c_void;
 
 /// One dimension of an array, and of the boxes.
 #[derive(Clone, Copy, Debug)]
@@ -42,13 +37,12 @@ pub struct Boxes<'a, const RANK: usize> {
 
 /// The argument for a [`BoxMap`]. It holds only the array's address, so pass the kernel the array too:
 /// that is what makes a graph keep it alive.
-pub struct EncodedMap {
-    pub(crate) raw: sys::CUtensorMap,
-}
+#[repr(C, align(128))]
+pub struct EncodedMap([u64; 16]);
 
 impl EncodedMap {
     /// For a kernel that is compiled not to use it.
-    pub const UNUSED: Self = Self { raw: sys::CUtensorMap { opaque: [0; 16] } };
+    pub const UNUSED: Self = Self([0; 16]);
 }
 
 /// How the pixels of a box follow each other, in one direction of the images.
@@ -63,64 +57,15 @@ pub struct PixelWalk {
 impl<const RANK: usize> Boxes<'_, RANK> {
     /// Their map. On a device that only compiles, it describes nothing.
     pub fn encode(&self, device: &Device) -> Result<EncodedMap> {
-        let box_lens = self.dimensions.map(|dimension| dimension.box_len);
-        // SAFETY: each array has an entry for every dimension that the driver reads of it.
-        self.encoded(device, |map, pointer, lens, strides| unsafe {
-            driver!(cuTensorMapEncodeTiled(
-                map,
-                self.kind(),
-                RANK as u32,
-                pointer,
-                lens.as_ptr(),
-                strides.as_ptr(),
-                box_lens.as_ptr(),
-                [1; RANK].as_ptr(),
-                CU_TENSOR_MAP_INTERLEAVE_NONE,
-                self.swizzle(),
-                CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-            ))
-        })
+        self.encoded(device, None)
     }
 
-    /// `encode` gets the array's address, its lengths, and its strides in bytes but the first.
-    fn encoded(
-        &self,
-        device: &Device,
-        encode: impl FnOnce(&mut sys::CUtensorMap, *mut c_void, &[u64], &[u64]) -> Result,
-    ) -> Result<EncodedMap> {
-        let mut map = EncodedMap::UNUSED;
-        let (Backend::Cuda(stream), Some(pointer)) = (device.backend(), self.items.cuda_pointer())
-        else {
-            return Ok(map);
-        };
-        let size = self.items.element().size();
-        let lens = self.dimensions.map(|dimension| dimension.len as u64);
-        // The driver checks even the stride of a dimension that is never stepped along.
-        let stride = |own: Dimension| if own.len == 1 { 16 } else { own.stride * size };
-        let strides = self.dimensions.map(|dimension| stride(dimension) as u64);
-        let _entered = stream.context.enter()?;
-        encode(&mut map.raw, pointer as *mut _, &lens, &strides[1..]).map(|()| map)
-    }
-
-    fn kind(&self) -> sys::CUtensorMapDataType {
-        match self.items.element().size() {
-            _ if self.rounds_to_tf32 && self.items.element() == ElementType::F32 => {
-                CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+    fn encoded(&self, device: &Device, walks: Option<[PixelWalk; 2]>) -> Result<EncodedMap> {
+        match device.backend() {
+            Backend::Cuda(stream) if self.items.cuda_pointer().is_some() => {
+                stream.encode(self, walks)
             }
-            1 => CU_TENSOR_MAP_DATA_TYPE_UINT8,
-            2 => CU_TENSOR_MAP_DATA_TYPE_UINT16,
-            4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
-            _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
-        }
-    }
-
-    fn swizzle(&self) -> sys::CUtensorMapSwizzle {
-        match self.dimensions[0].box_len as usize * self.items.element().size() {
-            _ if !self.is_swizzled => CU_TENSOR_MAP_SWIZZLE_NONE,
-            32 => CU_TENSOR_MAP_SWIZZLE_32B,
-            64 => CU_TENSOR_MAP_SWIZZLE_64B,
-            _ => CU_TENSOR_MAP_SWIZZLE_128B,
+            _ => Ok(EncodedMap::UNUSED),
         }
     }
 }
@@ -131,27 +76,7 @@ impl Boxes<'_, 4> {
     /// The dimensions are channels, width, height and images. A box has as many pixels as the second
     /// one says: those at the next places of the `walks`, across, then down, then in the next image.
     pub fn encode_pixels(&self, device: &Device, walks: [PixelWalk; 2]) -> Result<EncodedMap> {
-        let [lower, upper] = [0, 1].map(|end| walks.map(|walk| i32::from(walk.margins[end])));
-        // SAFETY: each array has an entry for every dimension that the driver reads of it.
-        self.encoded(device, |map, pointer, lens, strides| unsafe {
-            driver!(cuTensorMapEncodeIm2col(
-                map,
-                self.kind(),
-                4,
-                pointer,
-                lens.as_ptr(),
-                strides.as_ptr(),
-                lower.as_ptr(),
-                upper.as_ptr(),
-                self.dimensions[0].box_len,
-                self.dimensions[1].box_len,
-                [1, walks[0].step, walks[1].step, 1].as_ptr(),
-                CU_TENSOR_MAP_INTERLEAVE_NONE,
-                self.swizzle(),
-                CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-            ))
-        })
+        self.encoded(device, Some(walks))
     }
 }
 

@@ -133,6 +133,8 @@ impl Suite for Collective {
             .output("results")
             .cases(CaseSet::Quick, "n=2^15 repeats=4")
             .cases(CaseSet::Tune, "")
+            // Only whole tiles have a peer.
+            .survey("n=2^20,2^22,2^24 distribution=uniform,low_entropy,sorted,few_values,zipf")
             .cases(CaseSet::Verify, "n=0,1,2^13,9077 repeats=2");
         (self.describe)(description)
     }

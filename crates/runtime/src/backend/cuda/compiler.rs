@@ -2,15 +2,12 @@
 
 use super::disk_cache::{DiskCache, cache_directory};
 use super::nvrtc::Nvrtc;
+use crate::backend::cpp;
 use crate::capabilities::PTX_FINGERPRINT;
 use crate::launch::{Definition, KernelMap};
-use crate::{DeviceInfo, DeviceKind, Error, Result};
-use cubecl::Compiler as _;
-use cubecl::ir::{
-    AddressType, DeviceIdentity, DeviceProperties, HardwareProperties, MemoryDeviceProperties,
-};
-use cubecl_cpp::shared::{CompilationOptions, CppCompiler};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use crate::{DeviceInfo, Error, Result};
+use cubecl::ir::DeviceProperties;
+use cubecl_cpp::shared::CompilationOptions;
 use std::sync::Arc;
 
 pub(crate) struct Binary {
@@ -36,8 +33,9 @@ impl Compiler {
     ) -> Result<Arc<Self>> {
         // Hopper's own instructions need the `a` target.
         let suffix = if compute_capability == 90 { "a" } else { "" };
+        let fingerprint = format!("{PTX_FINGERPRINT}{compute_capability}");
         Ok(Arc::new(Self {
-            properties: properties(compute_capability, multiprocessors, max_shared_bytes),
+            properties: cpp::properties(fingerprint, 32, multiprocessors, max_shared_bytes),
             compute_capability,
             nvrtc: Nvrtc::find(driver_major)?,
             options: vec![
@@ -58,16 +56,8 @@ impl Compiler {
             _ => 64,
         };
         let compiler = Self::new(compute_capability, 132, shared_kib << 10, None)?;
-        let info = DeviceInfo {
-            name: format!("offline sm_{compute_capability}"),
-            backend: "cuda".into(),
-            architecture: format!("sm_{compute_capability}"),
-            driver: compiler.version(),
-            kind: DeviceKind::Offline,
-            memory_bytes: None,
-            clock_khz: None,
-            pci_address: None,
-        };
+        let info =
+            DeviceInfo::offline("cuda", format!("sm_{compute_capability}"), compiler.version());
         Ok((compiler, info))
     }
 
@@ -149,22 +139,9 @@ impl Compiler {
     fn generate(&self, kernel: &dyn Definition) -> Result<(String, u32), String> {
         let mut options = CompilationOptions::default();
         options.supports_features.grid_constants = true;
-        // CubeCL reports mistakes in a kernel by panicking.
-        let lowered = catch_unwind(AssertUnwindSafe(|| {
-            let definition = kernel.define(&self.properties, &Default::default(), AddressType::U64);
-            CppCompiler::<cubecl_cpp::target::Cuda>::default().compile(definition, &options)
-        }));
-        let lowered = lowered.map_err(panic_message)?.map_err(|error| error.to_string())?;
-        let (needed, limit) =
-            (lowered.shared_memory_size, self.properties.hardware.max_shared_memory_size);
-        if needed > limit {
-            return Err(format!(
-                "it needs {needed} bytes of shared memory, and the device has {limit}"
-            ));
-        }
-        // CubeCL promises that no buffers alias, which is false in place, and would let loads rise
-        // above the wait for the previous kernel.
-        let mut source = lowered.source.replace("__restrict__", "");
+        let device = (&self.properties, &Default::default());
+        let (mut source, needed) =
+            cpp::lower::<cubecl_cpp::target::Cuda>(kernel, device, &options)?;
         if let Some(blocks) = kernel.blocks_per_multiprocessor() {
             let bounds = format!("__launch_bounds__({}", kernel.threads_per_block());
             source = source.replace(&format!("{bounds})"), &format!("{bounds}, {blocks})"));
@@ -197,44 +174,4 @@ impl std::hash::Hasher for WideHasher {
             *self.0.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes"),
         )
     }
-}
-
-fn panic_message(payload: Box<dyn std::any::Any + Send>) -> String {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("expanding it panicked").into()
-}
-
-fn properties(
-    compute_capability: u32,
-    multiprocessors: u32,
-    max_shared_bytes: usize,
-) -> DeviceProperties {
-    let hardware = HardwareProperties {
-        load_width: 128,
-        plane_size_min: 32,
-        plane_size_max: 32,
-        max_bindings: 64,
-        max_shared_memory_size: max_shared_bytes,
-        max_cube_count: (i32::MAX as u32, 65_535, 65_535),
-        max_units_per_cube: 1024,
-        max_cube_dim: (1024, 1024, 64),
-        max_vector_size: usize::MAX,
-        vector_register_count: None,
-        num_streaming_multiprocessors: Some(multiprocessors),
-        num_tensor_cores: None,
-        min_tensor_cores_dim: None,
-        num_cpu_cores: None,
-        last_level_cache_size: None,
-        cube_mma_reserved_shared_memory: 0,
-    };
-    let identity = DeviceIdentity {
-        fingerprint: format!("{PTX_FINGERPRINT}{compute_capability}"),
-        ..Default::default()
-    };
-    let memory = MemoryDeviceProperties::new(isize::MAX as u64, 256);
-    let timing = cubecl::profile::TimingMethod::Device;
-    let mut properties =
-        DeviceProperties::new(Default::default(), memory, hardware, timing, identity);
-    cubecl_cpp::register_supported_types(&mut properties);
-    properties
 }

@@ -1,12 +1,12 @@
 //! The two things that timing needs: events, and a way to hold the stream.
 
-use super::{Stream, driver};
+use super::{Context, Stream, driver};
 use crate::Result;
 use cudarc::driver::sys;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{ptr::null_mut, time::Duration};
 
-pub(crate) struct Event(sys::CUevent);
+pub(crate) struct Event(sys::CUevent, &'static Context);
 
 // SAFETY: the driver API is thread-safe, and events are not tied to a thread.
 unsafe impl Send for Event {}
@@ -19,14 +19,14 @@ impl Event {
         let mut handle = null_mut();
         // SAFETY: `handle` outlives the call.
         unsafe { driver!(cuEventCreate(&mut handle, 0)) }?;
-        let event = Self(handle);
+        let event = Self(handle, stream.context);
         // SAFETY: both are alive and of one context.
         unsafe { driver!(cuEventRecord(handle, stream.raw())) }.map(|()| event)
     }
 
     /// Waits for this event.
     pub fn since(&self, start: &Self) -> Result<Duration> {
-        let mut milliseconds = 0.0;
+        let (_entered, mut milliseconds) = (self.1.enter()?, 0.0);
         // SAFETY: both events were recorded, `start` first, and the target outlives the call.
         unsafe {
             driver!(cuEventSynchronize(self.0))?;
@@ -38,6 +38,7 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
+        let _entered = self.1.enter();
         // SAFETY: destroyed once; the driver defers this while the event is pending.
         let _ = unsafe { sys::cuEventDestroy_v2(self.0) };
     }

@@ -10,6 +10,7 @@ mod memory;
 mod nvrtc;
 mod sharing;
 mod stream;
+mod tensor_map;
 
 pub(crate) use capture::Executable;
 pub(crate) use compiler::Compiler;

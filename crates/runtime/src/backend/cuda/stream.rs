@@ -53,7 +53,7 @@ impl Stream {
         const PER_THREAD: usize = 2;
         require!(
             raw.addr() != PER_THREAD,
-            "CU_STREAM_PER_THREAD is not one stream; pass a real one"
+            "CU_STREAM_PER_THREAD is not one stream; pass a real one, or null, which is ordered with it"
         );
         Self::on(context, Handle { raw, owned: false })
     }
@@ -149,7 +149,7 @@ impl Stream {
         let mut parameters: SmallVec<[*mut c_void; 13]> =
             pointers.iter_mut().map(|p| std::ptr::from_mut(p).cast()).collect();
         for &(place, map) in arguments.maps.iter().rev() {
-            parameters.insert(place, std::ptr::from_ref(&map.raw).cast_mut().cast());
+            parameters.insert(place, std::ptr::from_ref(map).cast_mut().cast());
         }
         parameters.push(words.as_mut_ptr().cast());
 

@@ -74,6 +74,8 @@ impl Suite for Conv2d {
                 Axis::distribution(),
                 Axis::offset(),
             ])
+            .survey("n=1..64 h=7..120 w=7..120")
+            .survey("n=1..64 h=7..60 w=7..60 groups=1 c=3..512 k=8..512")
             .input("a")
             .input("b")
             .input("[c]")

@@ -76,6 +76,8 @@ impl Suite for Gemm {
                     Axis::distribution(),
                     Axis::offset(),
                 ])
+                .survey("m=1..8192 n=1..8192 k=16..8192 batch=1 class=auto offset=0,0,1")
+                .survey("m=2..256 n=2..256 k=2..256 batch=2..2048 class=auto")
                 .input("a")
                 .input("b")
                 .input("[c]")

@@ -43,6 +43,7 @@ impl Suite for Jacobi {
                 CaseSet::Tune,
                 "n=256,1024,2048,4096,8192 type=f64,f32 rhs=no,yes iterations=240",
             )
+            .survey("n=100..8192 rows=100..8192 type=f64,f32 rhs=no,yes iterations=100")
             .verify([
                 "n=1,2,3,17 rows=1,2,35 iterations=11",
                 "n=111:113,225 rows=40 type=f64,f32 rhs=no,yes iterations=19",
