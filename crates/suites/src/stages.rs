@@ -14,6 +14,8 @@ struct Stage {
     defaults: &'static [(&'static str, &'static str)],
     quick: &'static str,
     bench: [&'static str; 2],
+    /// The sizes at which nothing else runs.
+    survey: &'static str,
 }
 
 pub(crate) fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
@@ -27,6 +29,7 @@ pub(crate) fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
             defaults: &[("n", "2048"), ("rows", "2^14")],
             quick: "n=1000 rows=64",
             bench: tiles,
+            survey: "n=100..2048 distribution=uniform,sorted,zipf offset=0,1",
         },
         Stage {
             sort: Box::new(RadixSort(peers.clone())),
@@ -35,6 +38,7 @@ pub(crate) fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
             defaults: &[("end_bit", "16")],
             quick: "n=2^16",
             bench: whole,
+            survey: "n=2^19..2^28 distribution=uniform,sorted,zipf offset=0,1",
         },
         Stage {
             sort: Box::new(MergeSort(peers.clone())),
@@ -43,6 +47,7 @@ pub(crate) fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
             defaults: &[("n", "2048"), ("rows", "2^14")],
             quick: "n=300 rows=64",
             bench: tiles,
+            survey: "n=100..2048 distribution=uniform,sorted,zipf offset=0,1",
         },
         Stage {
             sort: Box::new(MergeSort(peers.clone())),
@@ -51,6 +56,7 @@ pub(crate) fn all(peers: &Peers) -> Vec<Box<dyn Suite>> {
             defaults: &[("sorted_runs", "4096")],
             quick: "n=2^16",
             bench: whole,
+            survey: "n=2^19..2^28 distribution=uniform,sorted,zipf offset=0,1",
         },
     ];
     stages.into_iter().map(|stage| Box::new(stage) as _).collect()
@@ -70,6 +76,7 @@ impl Suite for Stage {
             .cases(CaseSet::Verify, format!("{} value_type=none,u32", self.quick))
             .cases(CaseSet::Bench, self.bench[0])
             .cases(CaseSet::Bench, self.bench[1])
+            .survey(self.survey)
     }
 
     fn prepare(&self, case: &Case, setup: &mut Setup) -> Result<Trial> {

@@ -59,11 +59,27 @@ fn assert_all_compile(devices: &[Device], most_able: Option<&Device>, part: &str
 fn every_verified_call_compiles_for_cuda() {
     let devices = [80, 90, 100].map(|architecture| Device::offline(architecture).unwrap());
     // Some classes of GEMM need what only Hopper has.
-    assert_all_compile(&devices, Some(&devices[1]), "2/4");
+    assert_all_compile(&devices, Some(&devices[1]), "2/6");
 }
 
 #[test]
 fn every_portable_kernel_lowers_to_hip_for_both_widths_of_warp() {
     let devices = ["gfx1100", "gfx942"].map(|name| Device::offline_amd(name).unwrap());
-    assert_all_compile(&devices, None, "3/8");
+    assert_all_compile(&devices, None, "3/12");
+}
+
+/// On the software device a rehearsal compiles nothing, and the largest cases are unsupported.
+#[test]
+fn no_surveyed_case_is_invalid() {
+    let (device, seeds) = (Device::new().unwrap(), if tests_all_combinations() { 100 } else { 5 });
+    let invalid = all(&Peers::default()).into_par_iter().flat_map_iter(|suite| {
+        let description = suite.describe();
+        let cases = (0..seeds).flat_map(|seed| description.surveyed(seed).unwrap());
+        Vec::from_iter(cases.filter_map(|case| match rehearse(&*suite, &case, &device).err()? {
+            Error::Unsupported(_) => None,
+            error => Some(format!("{} {case}: {error}", description.name)),
+        }))
+    });
+    let invalid: Vec<_> = invalid.collect();
+    assert!(invalid.is_empty(), "{}", invalid.join("\n"));
 }

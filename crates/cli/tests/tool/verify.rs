@@ -11,7 +11,7 @@ fn is_sampled() -> bool {
 
 #[track_caller]
 fn verified(operation: &str) -> Vec<Value> {
-    let part = if is_sampled() { "1/4" } else { "1/1" };
+    let part = if is_sampled() { "1/6" } else { "1/1" };
     Folder::new().rows(&format!("verify {operation} --device vulkan --part {part}"))
 }
 

@@ -15,6 +15,14 @@ const USUAL_DRAWS: [(&str, &str); 3] = [
     ("offset", "0,1,3"),
 ];
 
+impl Description {
+    /// The cases of `--survey` for a seed.
+    pub fn surveyed(&self, seed: u64) -> Result<Vec<Case>> {
+        let cases = draw(self, seed)?.into_iter().map(|sweep| self.expand(&sweep));
+        Ok(cases.collect::<Result<Vec<_>>>()?.concat())
+    }
+}
+
 /// Benchmark cases with some axes drawn anew. They depend on no other operation.
 pub(super) fn draw(description: &Description, seed: u64) -> Result<Vec<Sweep>> {
     let of_name = |hash: u64, byte| hash.wrapping_mul(257).wrapping_add(u64::from(byte));
@@ -69,8 +77,7 @@ mod tests {
     use crate::Axis;
 
     fn cases(description: &Description, seed: u64) -> Vec<Case> {
-        let sweeps = draw(description, seed).unwrap();
-        sweeps.iter().flat_map(|sweep| description.expand(sweep).unwrap()).collect()
+        description.surveyed(seed).unwrap()
     }
 
     #[test]
