@@ -35,8 +35,9 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 pub(crate) fn device_count() -> Result<usize> {
+    // cudarc's own test is left out of builds in which a crate such as candle links the driver.
     // SAFETY: loading the driver runs only its own initialisers.
-    if !unsafe { sys::is_culib_present() } {
+    if unsafe { libloading::Library::new("libcuda.so.1") }.map(std::mem::forget).is_err() {
         return Err(Error::Unavailable("no NVIDIA driver (libcuda.so.1) is installed".into()));
     }
     let mut count = 0;
