@@ -4,7 +4,7 @@ use crate::backend::{Allocation, Backend, cuda, portable};
 use crate::{Buffer, Device, Element, Error, RawBuffer, Result, require};
 use cubecl::prelude::Client;
 use cubecl::server::Handle;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cudarc")]
 use cudarc::driver::sys::CUstream;
 
 impl Device {
@@ -30,7 +30,7 @@ impl Device {
     /// # Safety
     ///
     /// `stream` belongs to that device's primary context and outlives the result and its clones.
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cudarc")]
     pub unsafe fn from_cuda_stream(ordinal: usize, stream: CUstream) -> Result<Self> {
         let stream = cuda::Stream::borrow(cuda::Context::open(ordinal)?, stream)?;
         let info = stream.context.info.clone();
@@ -38,7 +38,7 @@ impl Device {
     }
 
     /// The CUDA device ordinal and stream, if this is a CUDA device.
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cudarc")]
     pub fn cuda_stream(&self) -> Option<(usize, CUstream)> {
         match self.backend() {
             Backend::Cuda(stream) => Some((stream.context.ordinal, stream.raw())),

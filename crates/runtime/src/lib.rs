@@ -13,7 +13,7 @@
 //! ```
 
 #![cfg_attr(
-    not(feature = "cuda"),
+    not(feature = "cudarc"),
     allow(dead_code, unused_imports, reason = "only that back end asks for some things")
 )]
 
@@ -37,12 +37,12 @@ pub mod trace;
 mod transfer;
 pub mod tuning;
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cudarc")]
 pub use backend::cuda::{cache_directory, cuda_library_paths};
 pub use buffer::{Buffer, RawBuffer};
 pub use capabilities::{Capabilities, DeviceInfo, DeviceKind};
 pub use cubecl;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cudarc")]
 pub use cudarc;
 pub use device::Device;
 pub use discovery::{Discovered, discover};

@@ -1,7 +1,7 @@
 //! The seam between the one [`crate::Device`] and what carries out its work.
 
 mod cpp;
-#[cfg_attr(not(feature = "cuda"), path = "without_cuda.rs")]
+#[cfg_attr(not(feature = "cudarc"), path = "without_cuda.rs")]
 pub(crate) mod cuda;
 pub(crate) mod hip;
 pub(crate) mod portable;

@@ -1,6 +1,6 @@
 //! Stream capture: keeping memory alive for graphs, ours and callers'.
 
-use super::{Stream, driver};
+use super::{Stream, checked, driver, library::library};
 use crate::{RawBuffer, Result};
 use cudarc::driver::sys::{self, CUstreamCaptureStatus};
 use parking_lot::Mutex;
@@ -28,17 +28,10 @@ pub(super) fn free_what_dead_graphs_held() {
 pub(super) fn current(stream: sys::CUstream) -> Result<Option<Capture>> {
     let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
     let (mut id, mut graph) = (0, null_mut());
+    let ask = library()?.capture_info;
     // SAFETY: the stream is alive, the targets outlive the call, and the last two may be null.
-    unsafe {
-        driver!(cuStreamGetCaptureInfo_v2(
-            stream,
-            &mut status,
-            &mut id,
-            &mut graph,
-            null_mut(),
-            null_mut()
-        ))
-    }?;
+    let answer = unsafe { ask(stream, &mut status, &mut id, &mut graph, null_mut(), null_mut()) };
+    checked("cuStreamGetCaptureInfo", answer)?;
     Ok((status == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE)
         .then_some(Capture { id, graph }))
 }

@@ -35,11 +35,7 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 pub(crate) fn device_count() -> Result<usize> {
-    // cudarc's own test is left out of builds in which a crate such as candle links the driver.
-    // SAFETY: loading the driver runs only its own initialisers.
-    if unsafe { libloading::Library::new("libcuda.so.1") }.map(std::mem::forget).is_err() {
-        return Err(Error::Unavailable("no NVIDIA driver (libcuda.so.1) is installed".into()));
-    }
+    super::library::library()?;
     let mut count = 0;
     // SAFETY: the library is present, and `count` outlives the call.
     let started =

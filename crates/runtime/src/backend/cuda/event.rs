@@ -1,6 +1,6 @@
 //! The two things that timing needs: events, and a way to hold the stream.
 
-use super::{Context, Stream, driver};
+use super::{Context, Stream, checked, driver, library::library};
 use crate::Result;
 use cudarc::driver::sys;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -30,7 +30,10 @@ impl Event {
         // SAFETY: both events were recorded, `start` first, and the target outlives the call.
         unsafe {
             driver!(cuEventSynchronize(self.0))?;
-            driver!(cuEventElapsedTime(&mut milliseconds, start.0, self.0))?;
+            checked(
+                "cuEventElapsedTime",
+                (library()?.elapsed_time)(&mut milliseconds, start.0, self.0),
+            )?;
         }
         Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }

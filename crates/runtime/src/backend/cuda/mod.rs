@@ -6,6 +6,7 @@ mod compiler;
 mod context;
 mod disk_cache;
 mod event;
+mod library;
 mod memory;
 mod nvrtc;
 mod sharing;
