@@ -25,6 +25,9 @@ pub struct Arguments {
     /// The cases of these commands
     #[arg(long, value_delimiter = ',', default_value = "scoreboard", ignore_case = true)]
     cases: Vec<Cases>,
+    /// What the survey's cases are drawn from
+    #[arg(long, default_value_t = 42)]
+    seed: u64,
     /// Leave out the peers, which take seconds each
     #[arg(long)]
     no_peers: bool,
@@ -38,6 +41,7 @@ enum Cases {
     Quick,
     Bench,
     Verify,
+    Survey,
 }
 
 pub fn compile(harness: &Harness, peers: &Peers, arguments: &Arguments) -> Result<Exit> {
@@ -65,16 +69,25 @@ pub fn compile(harness: &Harness, peers: &Peers, arguments: &Arguments) -> Resul
 }
 
 fn cases(description: &Description, arguments: &Arguments) -> Result<Vec<Case>> {
-    let sweeps = arguments.cases.iter().flat_map(|cases| match cases {
-        Cases::Scoreboard => description.targets.iter().map(|target| target.sweep).collect(),
-        Cases::Quick => description.sweeps(CaseSet::Quick),
-        Cases::Bench => description.sweeps(CaseSet::Bench),
-        Cases::Verify => description.sweeps(CaseSet::Verify),
-    });
+    let mut sweeps = Vec::<String>::new();
+    for cases in &arguments.cases {
+        let listed = |set| description.sweeps(set).into_iter().map(String::from);
+        match cases {
+            Cases::Scoreboard => {
+                sweeps.extend(description.targets.iter().map(|own| own.sweep.into()))
+            }
+            Cases::Quick => sweeps.extend(listed(CaseSet::Quick)),
+            Cases::Bench => sweeps.extend(listed(CaseSet::Bench)),
+            Cases::Verify => sweeps.extend(listed(CaseSet::Verify)),
+            Cases::Survey => {
+                sweeps.extend(description.surveyed(arguments.seed)?.iter().map(Case::to_string));
+            }
+        }
+    }
     let flags = arguments.axes.0.iter().filter(|(axis, _)| description.axis(axis).is_some());
     let flags: String =
         flags.map(|(axis, list)| format!(" {axis}={}", list.replace(' ', ""))).collect();
-    let cases = sweeps.map(|sweep| description.sweep(&format!("{sweep}{flags}")));
+    let cases = sweeps.iter().map(|sweep| description.sweep(&format!("{sweep}{flags}")));
     Ok(cases.collect::<Result<Vec<_>>>()?.concat())
 }
 

@@ -64,7 +64,8 @@ pub(super) struct Spec {
 impl Spec {
     pub fn new(job: &Job, kind: Kind, block: [u32; 3], tiling: Tiling) -> Self {
         let (blocks, warps) = (tiling.blocks(), tiling.warps_m * tiling.warps_n);
-        let engine = engines::Spec { product: job.product(), block, blocks, warps };
+        let engine =
+            engines::Spec { product: job.product(), block, blocks, warps, is_woven: false };
         Self {
             engine,
             kind,

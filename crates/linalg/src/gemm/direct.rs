@@ -27,7 +27,8 @@ pub(super) fn launch(job: &Job, is_single: bool) -> Result {
     };
     let units = Units::new(job, [0, 1].map(|side| block[side] * blocks[side]), block[2], 1)?;
     split::in_parts(job, units.splits, |job| {
-        let engine = engines::Spec { product: job.product(), block, blocks, warps };
+        let engine =
+            engines::Spec { product: job.product(), block, blocks, warps, is_woven: false };
         let spec = Spec { engine, threads: warps * job.device.capabilities().lanes };
         let arguments = (job.factors[0], job.factors[1], &job.target, units);
         let (device, blocks) = (job.device, units.count.div_ceil(warps) as usize);

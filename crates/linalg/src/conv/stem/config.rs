@@ -9,6 +9,8 @@ use warpsmith_runtime::{Capabilities, ElementType};
 
 /// The registers that a thread needs beside its sums.
 const OTHER_REGISTERS: u32 = 56;
+/// With fewer warps, a multiprocessor mostly waits.
+const BUSY_WARPS: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Shape {
@@ -20,6 +22,8 @@ pub(super) struct Shape {
     /// The places across.
     pub width: u32,
     pub filters: u32,
+    /// The lines of places in all images, rounded down to a power of two.
+    pub lines: u32,
     /// The engine's.
     pub block: [u32; 3],
 }
@@ -27,7 +31,7 @@ pub(super) struct Shape {
 impl Shape {
     /// Without what a kernel learns only as it runs.
     pub fn compiled(self) -> Self {
-        Self { width: 0, filters: 0, ..self }
+        Self { width: 0, filters: 0, lines: 0, ..self }
     }
 
     fn chunk_len(self) -> u32 {
@@ -63,15 +67,24 @@ impl Shape {
             element: self.element,
             second: Some(output),
             size_class: (small << 5 | filters.ilog2()) << 4 | (places.ilog2() / 2),
-            shape: [small, width, filters, rows, columns, ks, 0, 0],
+            shape: [small, width, filters, rows, columns, ks, self.lines, 0],
         }
     }
 
     fn of(problem: &Problem) -> Self {
-        let [small, width, filters, rows, columns, ks, ..] = problem.shape;
+        let [small, width, filters, rows, columns, ks, lines, _] = problem.shape;
         let [r, s, down, across, channels] = [16, 12, 8, 4, 0].map(|shift| small >> shift & 15);
         let (element, block) = (problem.element, [rows, columns, ks]);
-        Self { element, channels, taps: [r, s], strides: [down, across], width, filters, block }
+        Self {
+            element,
+            channels,
+            taps: [r, s],
+            strides: [down, across],
+            width,
+            filters,
+            lines,
+            block,
+        }
     }
 }
 
@@ -129,23 +142,34 @@ impl StemConfig {
         items as usize * shape.element.size() + passed as usize + 384
     }
 
+    /// Those of a thread.
+    pub fn sums(self, shape: Shape, lanes: u32) -> u32 {
+        self.blocks_m * self.blocks_n * shape.block[0] * shape.block[1] / lanes
+    }
+
     /// With as many blocks as registers and shared memory allow.
     fn resident(self, shape: Shape, device: &Capabilities) -> Self {
-        let sums = self.blocks_m * self.blocks_n * shape.block[0] * shape.block[1] / device.lanes;
+        let sums = self.sums(shape, device.lanes);
         let by_registers = 65_536 / (self.warps() * device.lanes * (sums + OTHER_REGISTERS));
         let by_memory = (device.max_shared_bytes + 1024) / (self.shared_bytes(shape) + 1024);
         Self { blocks_per_multiprocessor: by_registers.min(by_memory as u32).min(8), ..self }
     }
 
     /// The fragments that are multiplied, loaded or staged for each that is needed.
-    fn cost(self, shape: Shape) -> f64 {
+    fn cost(self, shape: Shape, device: &Capabilities) -> f64 {
         let [lines, places, filters] = self.tile(shape);
         let overhang = |len: u32, tile| f64::from(len.next_multiple_of(tile)) / f64::from(len);
         let loading = 1.0 / f64::from(self.blocks_m) + 1.0 / f64::from(self.blocks_n);
         let staging = 16.0 * f64::from(self.image_staging(shape).0) / f64::from(lines * filters);
         // A block that is alone multiplies nothing while it stages.
         let waiting = 1.0 + 0.5 / f64::from(self.blocks_per_multiprocessor);
-        overhang(shape.width, places)
+        let tiles = f64::from(shape.lines.div_ceil(lines))
+            * f64::from(shape.width.div_ceil(places))
+            * f64::from(shape.filters.div_ceil(filters));
+        let idling =
+            f64::from(BUSY_WARPS * device.multiprocessors) / (tiles * f64::from(self.warps()));
+        idling.max(1.0)
+            * overhang(shape.width, places)
             * overhang(shape.filters, filters)
             * (1.0 + loading + staging)
             * waiting
@@ -165,7 +189,7 @@ impl Config for StemConfig {
         let most_blocks = 16 * device.lanes / 32;
         let blocks = (1..=8).flat_map(|down| [1, 2, 4].map(|across| (down, across)));
         let blocks = blocks.filter(|(down, across)| down * across <= most_blocks);
-        let layouts = [(4, 1, 1), (4, 1, 2), (2, 2, 2), (2, 2, 4), (4, 2, 2)];
+        let layouts = [(4, 1, 1), (4, 1, 2), (2, 2, 1), (2, 2, 2), (2, 2, 4), (4, 2, 2)];
         let configs = blocks.flat_map(|(blocks_m, blocks_n)| {
             layouts.map(|(warps_m, warps_n, lines_per_warp)| {
                 Self { warps_m, warps_n, blocks_m, blocks_n, lines_per_warp, ..Self::LEAST }
@@ -173,7 +197,7 @@ impl Config for StemConfig {
             })
         });
         let mut legal = Vec::from_iter(configs.filter(|own| own.check(device, problem).is_ok()));
-        legal.sort_by(|one, other| one.cost(shape).total_cmp(&other.cost(shape)));
+        legal.sort_by(|one, other| one.cost(shape, device).total_cmp(&other.cost(shape, device)));
         legal.truncate(20);
         legal
     }

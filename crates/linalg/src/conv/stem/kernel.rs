@@ -1,20 +1,17 @@
 //! The stem's kernel.
 
 use super::config::{Shape, StemConfig};
-use crate::gemm::engines::{self, Engine};
+use crate::gemm::engines::{self, Engine, woven_column};
 use crate::gemm::operand::{Form, Item};
 use crate::gemm::output::Output;
-use crate::gemm::stage::Stage;
-use crate::gemm::window::Window;
+use crate::gemm::stage::{Stage, Staging};
+use crate::gemm::window::{Address, Window};
 use cubecl::prelude::*;
 use std::any::Any;
 use warpsmith_runtime::kernel::memory::store_words;
 use warpsmith_runtime::kernel::words::pack;
 use warpsmith_runtime::kernel::{Divisor, block_index, warp_index};
 use warpsmith_runtime::launch::Specialization;
-
-/// The pixels that a thread has in flight.
-const BATCH: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Spec {
@@ -24,6 +21,15 @@ pub(super) struct Spec {
     pub lanes: u32,
     /// Whether the filters are those of a data gradient.
     pub has_turned_filters: bool,
+}
+
+impl Spec {
+    /// How many of its `pixels` a thread has in flight. They take the sums' registers.
+    fn batch(self, pixels: u32) -> u32 {
+        let sums = self.config.sums(self.shape, self.lanes);
+        let most = if self.lanes < 32 { 4 } else { ((sums + 16) / self.shape.channels).max(4) };
+        pixels.div_ceil(pixels.div_ceil(most))
+    }
 }
 
 impl Specialization for Spec {
@@ -66,7 +72,7 @@ pub(super) fn convolve_stem<E: Engine>(
         Stage::new(comptime!(config.filter_staging(shape)), comptime!(shape.taps[0]));
     let (set, first_tile) = blocks.split(block_index() as u32);
     let first_filter = set * comptime!(tile[2]);
-    stage_filters(&mut of_filters, w, filters, first_filter, spec);
+    fill(&mut of_filters, w, filters, (first_filter, 0u32, 0u32), true, spec);
 
     let warp_line = warp_index() / config.warps_n;
     let warp_filter = (warp_index() - warp_line * config.warps_n) * comptime!(spec.engine.rows(1));
@@ -75,7 +81,7 @@ pub(super) fn convolve_stem<E: Engine>(
         let (image, row) = down.split(strip);
         let (p, q) = (row * comptime!(tile[0]), column * comptime!(tile[1]));
         let corner = (image, images.down.place(p), images.across.place(q));
-        stage_images(&mut of_images, x, images, corner, spec);
+        fill(&mut of_images, x, images, corner, false, spec);
         sync_cube();
         for turn in 0..config.lines_per_warp {
             let line = turn * config.warps_m + warp_line;
@@ -110,79 +116,80 @@ fn pixel_words(channels: &Sequence<Item>, #[comptime] shape: Shape) -> Sequence<
     pack::<Item>(&items)
 }
 
-/// Stages the filters from `first` on: a tile for each row of taps, with zeros past its last.
+/// Of the first channel of a pixel of the stage. The filters have a tile for each row of
+/// taps, with zeros past its last.
 #[cube]
-fn stage_filters(
-    stage: &mut Stage,
-    w: &[Item],
-    filters: &Window,
-    first: u32,
+fn source_of(
+    window: &Window,
+    corner: (u32, u32, u32),
+    line: u32,
+    slot: u32,
+    #[comptime] staging: Staging,
+    #[comptime] is_filter: bool,
     #[comptime] spec: Spec,
-) {
-    let (shape, threads) = comptime!((spec.shape, spec.threads_per_block()));
-    let (len, rows) = comptime!((shape.pixel_len(), stage.staging.rows));
-    let slots = comptime!(shape.depth() / len);
-    let form =
-        comptime!(Form { is_k_major: !spec.has_turned_filters, ..spec.engine.product.forms[1] });
-    for number in range_stepped(UNIT_POS_X, comptime!(shape.taps[0] * rows * slots), threads) {
-        let (line, tap_down) = (number / slots, number / comptime!(slots * rows));
-        let (tap_across, row) = (number - line * slots, line - tap_down * rows);
-        let k = (tap_down * comptime!(shape.taps[1]) + tap_across) * shape.channels;
-        let mut channels = Sequence::<Item>::new();
-        #[unroll]
-        for channel in 0..shape.channels {
-            let address = filters.address_of(first + row, k + channel, form);
-            channels.push(address.only_if(tap_across < comptime!(shape.taps[1])).load_one(w));
-        }
-        let index = stage.start(tap_down) + stage.offset(row, tap_across * len);
-        store_words::<Item>(
-            &mut stage.items,
-            index as usize,
-            &pixel_words(&channels, shape),
-            comptime!(len as usize),
-        );
+) -> Address {
+    let (shape, (first, top, left)) = (comptime!(spec.shape), corner);
+    if is_filter {
+        let form = comptime!(Form {
+            is_k_major: !spec.has_turned_filters,
+            ..spec.engine.product.forms[1]
+        });
+        let (tap_down, row) = (line / staging.rows, line % staging.rows);
+        let filter = first + if comptime!(spec.engine.is_woven) { woven_column(row) } else { row };
+        let k = (tap_down * comptime!(shape.taps[1]) + slot) * shape.channels;
+        window.address_of(filter, k, form).only_if(slot < comptime!(shape.taps[1]))
+    } else {
+        window.address(first, top + line, left + slot, 0u32)
     }
 }
 
-/// Stages a tile whose first pixel is that of the `corner`: an image, y and x.
+/// Stages the filters, or a tile of the images. The `corner` is the first filter or image, y and x.
 #[cube]
-fn stage_images(
+fn fill(
     stage: &mut Stage,
-    x: &[Item],
-    images: &Window,
+    items: &[Item],
+    window: &Window,
     corner: (u32, u32, u32),
+    #[comptime] is_filter: bool,
     #[comptime] spec: Spec,
 ) {
-    let (shape, threads) = comptime!((spec.shape, spec.threads_per_block()));
-    let (len, lines) = comptime!((shape.pixel_len(), spec.config.image_staging(shape).0));
-    let per_line = comptime!(stage.staging.room() / len);
-    let (pixels, (image, top, left)) = (comptime!(lines * per_line), corner);
-    for first in range_stepped(UNIT_POS_X, pixels, comptime!(BATCH * threads)) {
-        let mut loaded = Sequence::<Sequence<Item>>::new();
-        #[unroll]
-        for turn in 0..BATCH {
-            let number = first + comptime!(turn * threads);
-            let line = number / per_line;
-            let mut channels = Sequence::<Item>::new();
+    let (shape, threads, staging) =
+        comptime!((spec.shape, spec.threads_per_block(), stage.staging));
+    let tiles =
+        comptime!(if is_filter { shape.taps[0] } else { spec.config.image_staging(shape).0 });
+    let len = comptime!(shape.pixel_len());
+    let per_line = comptime!((if is_filter { staging.pitch } else { staging.room() }) / len);
+    let lines = comptime!(tiles * staging.room() / len / per_line);
+    // A thread takes a line of the filters or a column of the images, whose pixels share most of their addresses.
+    let (strands, steps) = comptime!(if is_filter { (lines, per_line) } else { (per_line, lines) });
+    let (leap, pace) = comptime!(if is_filter { (per_line, 1u32) } else { (1u32, per_line) });
+    let batch = comptime!(spec.batch(steps));
+    let is_turned = comptime!(is_filter && spec.has_turned_filters);
+    let channel_stride = if is_turned { window.image_stride } else { window.channel_stride };
+    for strand in range_stepped(UNIT_POS_X, strands, threads) {
+        for first in range_stepped(0u32, steps, batch) {
+            let mut loaded = Sequence::<Sequence<Item>>::new();
             #[unroll]
-            for channel in 0..shape.channels {
-                let address =
-                    images.address(image, top + line, left + (number - line * per_line), channel);
-                channels.push(address.only_if(number < pixels).load_one(x));
+            for turn in 0..batch {
+                let step = u32::min(first + turn, comptime!(steps - 1));
+                let (line, slot) =
+                    (select(is_filter, strand, step), select(is_filter, step, strand));
+                let pixel = source_of(window, corner, line, slot, staging, is_filter, spec);
+                let mut channels = Sequence::<Item>::new();
+                #[unroll]
+                for channel in 0..comptime!(shape.channels as usize) {
+                    let index = pixel.index + channel * channel_stride;
+                    channels.push(Address { index, exists: pixel.exists }.load_one(items));
+                }
+                loaded.push(channels);
             }
-            loaded.push(channels);
-        }
-        #[unroll]
-        for turn in 0..BATCH {
-            let number = first + comptime!(turn * threads);
-            if number < pixels {
-                let words = pixel_words(loaded.index(comptime!(turn as usize)), shape);
-                store_words::<Item>(
-                    &mut stage.items,
-                    (number * len) as usize,
-                    &words,
-                    comptime!(len as usize),
-                );
+            #[unroll]
+            for turn in 0..batch {
+                if first + turn < steps {
+                    let words = pixel_words(loaded.index(comptime!(turn as usize)), shape);
+                    let index = ((strand * leap + (first + turn) * pace) * len) as usize;
+                    store_words::<Item>(&mut stage.items, index, &words, comptime!(len as usize));
+                }
             }
         }
     }

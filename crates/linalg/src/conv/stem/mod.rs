@@ -51,6 +51,7 @@ impl<'a> Stem<'a> {
             strides: [down.stride, across.stride].map(|stride| stride as u32),
             width: across.places as u32,
             filters: job.sides()[1] as u32,
+            lines: 1 << (images.tensor.sides[0] * down.places).max(1).ilog2(),
             block,
         };
         // Past its last tap a row holds other pixels, and only `Mma` can ignore them.
@@ -82,6 +83,7 @@ impl<'a> Stem<'a> {
             block: shape.block,
             blocks: [config.blocks_m, config.blocks_n],
             warps: config.warps(),
+            is_woven: kind == Kind::Mma,
         };
         let spec = Spec {
             engine,

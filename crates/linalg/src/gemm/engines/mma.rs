@@ -23,18 +23,34 @@ pub(crate) struct Mma {
     spec: Spec,
 }
 
-/// This lane's runs of 16 rows from `row` on, given its four sums of each 8 columns from `column` on.
+/// The column of D that a staged row of B is for, if a lane's four sums of each 16 columns are to be
+/// neighbours. A warp's stores then fill whole sectors.
 #[cube]
-pub(crate) fn warp_rows(sums: &Sequence<Sum>, row: u32, column: u32) -> Sequence<Run> {
-    let (row, column) = (row + lane() / 4, column + lane() % 4 * 2);
+pub(crate) fn woven_column(row: u32) -> u32 {
+    (row & !14u32) | ((row & 6) << 1) | ((row & 8) >> 2)
+}
+
+/// This lane's runs of 16 rows from `row` on, given its four sums of each 8 columns from `column` on.
+/// They have 2 sums each, or 4 if the columns are [woven](woven_column).
+#[cube]
+pub(crate) fn warp_rows(
+    sums: &Sequence<Sum>,
+    row: u32,
+    column: u32,
+    #[comptime] len: usize,
+) -> Sequence<Run> {
+    let (row, column) = (row + lane() / 4, column + lane() % 4 * comptime!(len as u32));
     let (mut runs, count) = (Sequence::<Run>::new(), sums.len());
     #[unroll]
-    for number in 0..comptime!(count / 2) {
-        let mut pair = Sequence::<Sum>::new();
-        pair.push(sums[comptime!(2 * number)]);
-        pair.push(sums[comptime!(2 * number + 1)]);
-        let (down, across) = comptime!((number as u32 % 2 * 8, number as u32 / 2 * 8));
-        runs.push(Run { row: row + down, column: column + across, sums: pair });
+    for number in 0..comptime!(count / len) {
+        let (lower, first) = comptime!((number % 2, number / 2 * 2 * len));
+        let mut own = Sequence::<Sum>::new();
+        #[unroll]
+        for item in 0..len {
+            own.push(sums[comptime!(first + item / 2 * 4 + 2 * lower + item % 2)]);
+        }
+        let (down, across) = comptime!((8 * lower as u32, 2 * first as u32));
+        runs.push(Run { row: row + down, column: column + across, sums: own });
     }
     runs
 }
@@ -96,7 +112,12 @@ impl Engine for Mma {
                     this.sums[comptime!(down * across + index / 4)].extract(comptime!(index % 4)),
                 );
             }
-            let runs = warp_rows(&sums, row + comptime!(16 * down as u32), column);
+            let runs = warp_rows(
+                &sums,
+                row + comptime!(16 * down as u32),
+                column,
+                comptime!(if spec.is_woven { 4usize } else { 2 }),
+            );
             output.put(layer, &runs, comptime!(spec.product.finish));
         }
     }

@@ -5,7 +5,7 @@ mod mma;
 mod scalars;
 
 pub(crate) use fragments::Fragments;
-pub(crate) use mma::{Mma, warp_rows};
+pub(crate) use mma::{Mma, warp_rows, woven_column};
 pub(super) use scalars::{SQUARE, Scalars, Square};
 
 use super::job::{Job, Product};
@@ -33,6 +33,8 @@ pub(crate) struct Spec {
     /// A warp's blocks, down and across.
     pub blocks: [u32; 2],
     pub warps: u32,
+    /// Whether B's rows are staged as [`woven_column`] says, which only [`Mma`] takes.
+    pub is_woven: bool,
 }
 
 impl Spec {

@@ -151,14 +151,14 @@ impl Consumer {
                     }
                 }
                 let column = column + comptime!(batch * columns);
-                let runs = warp_rows(&sums, row, column);
+                let runs = warp_rows(&sums, row, column, 2usize);
                 if comptime!(spec.store_bytes == 0) {
                     output.put(layer, &runs, finish);
                 } else {
                     let corner = BoxStart { item: column, line: row, layer };
                     self.store(
                         &output.finish(layer, &runs, finish),
-                        &warp_rows(&sums, 0u32, 0u32),
+                        &warp_rows(&sums, 0u32, 0u32, 2usize),
                         map,
                         &corner,
                     );
