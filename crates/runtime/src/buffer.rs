@@ -77,6 +77,7 @@ impl RawBuffer {
     }
 
     /// The number of items; with a count on the device, the most that there can be.
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
@@ -87,16 +88,19 @@ impl RawBuffer {
     }
 
     /// The size in bytes.
+    #[inline]
     pub fn size(&self) -> usize {
         self.len * self.element.size()
     }
 
     /// The type of the items.
+    #[inline]
     pub fn element(&self) -> ElementType {
         self.element
     }
 
     /// The count given to [`Buffer::with_count`].
+    #[inline]
     pub fn count(&self) -> Option<&RawBuffer> {
         self.count.as_deref()
     }
@@ -158,6 +162,7 @@ impl RawBuffer {
     }
 
     /// Whether the first item's address is a multiple of `bytes`, a power of two up to 32.
+    #[inline]
     pub fn is_aligned_to(&self, bytes: usize) -> bool {
         self.addresses().1.start.is_multiple_of(bytes)
     }
@@ -176,6 +181,7 @@ impl RawBuffer {
     }
 
     /// An address space, and the bytes that the items take in it.
+    #[inline]
     fn addresses(&self) -> (usize, Range<usize>) {
         let (space, base) = self.allocation.location();
         (space, base + self.offset..base + self.offset + self.size())

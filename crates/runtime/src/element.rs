@@ -111,6 +111,7 @@ impl ElementType {
     }
 
     /// The size of one item in bytes, always a power of two.
+    #[inline]
     pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::U8 | Self::I8 | Self::E4M3 | Self::E5M2 => 1,

@@ -38,6 +38,7 @@ pub(crate) enum Allocation {
 
 impl Allocation {
     /// An address space and the first address in it, for telling alignment and overlap.
+    #[inline]
     pub fn location(&self) -> (usize, usize) {
         match self {
             Self::Cuda(memory) => (0, memory.pointer as usize),

@@ -3,6 +3,7 @@
 //! All need sm_90. Shared memory is named by its [address](super::memory::shared_address).
 
 use super::instructions::by_value;
+use super::words::to_words;
 use crate::launch::BoxMap;
 use cubecl::prelude::*;
 
@@ -203,4 +204,12 @@ pub fn store_shared(address: u32, words: &Sequence<u32>, #[comptime] bytes: usiz
         let bits = comptime!(8 * bytes);
         gpu_asm!("st.shared.b{bits} [{}], {};", in(_) address, in(_) low, options(nomem));
     }
+}
+
+/// Reads four words of shared memory, from a multiple of 16 bytes on.
+#[cube]
+pub fn load_shared(address: u32) -> Sequence<u32> {
+    let words: Vector<u32, Const<4>>;
+    gpu_asm!("ld.shared.v4.b32 {}, [{}];", out(_) words, in(_) by_value::<u32>(address));
+    to_words::<Vector<u32, Const<4>>>(by_value::<Vector<u32, Const<4>>>(words))
 }

@@ -33,17 +33,17 @@ pub struct DividesBy(pub u32);
 
 impl DividesBy {
     /// Rounded up, `2^(31 + shift)` over the divisor errs by too little to change any quotient.
+    #[inline]
     fn reciprocal(self) -> (u64, u32) {
         let shift = self.0.next_power_of_two().ilog2();
         ((1u64 << (31 + shift)).div_ceil(self.0.max(1).into()), shift)
     }
 
     /// Adds it to a launch, as a field of a parameter.
+    #[inline]
     pub fn push_to(self, arguments: &mut Arguments) {
         let (reciprocal, shift) = self.reciprocal();
-        [self.0.into(), reciprocal, shift.into()]
-            .into_iter()
-            .for_each(|word| arguments.scalar(word));
+        arguments.scalars(&[self.0.into(), reciprocal, shift.into()]);
     }
 }
 

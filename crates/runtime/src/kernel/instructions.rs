@@ -228,13 +228,6 @@ pub fn sync_warp() {
     }
 }
 
-/// Waits until the kernel before this one has finished, and lets the next one start loading.
-#[cube]
-pub(crate) fn follow_previous_kernel() {
-    gpu_asm!("griddepcontrol.wait;");
-    gpu_asm!("griddepcontrol.launch_dependents;");
-}
-
 /// Reads a word that the host writes. PTX only.
 #[cube]
 pub(crate) fn load_system(address: u64) -> u32 {

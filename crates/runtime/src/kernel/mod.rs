@@ -8,6 +8,7 @@ pub mod instructions;
 mod length;
 mod literal;
 pub mod memory;
+pub(crate) mod order;
 pub mod ranges;
 pub mod remote;
 pub mod tensor_cores;
@@ -19,6 +20,7 @@ pub use faults::{Fault, Faults, FaultsExpand, MayFault};
 pub use function::{Function, apply};
 pub use length::{Extent, Length, LengthExpand};
 pub use literal::{Bits, Literal, LiteralExpand};
+pub use order::wait_for_previous_kernel;
 pub use types::{Dynamic, Slot, element_of, from_value, to_value};
 
 use crate::Capabilities;

@@ -138,9 +138,3 @@ pub fn all_in_block(condition: bool) -> bool {
     );
     all != 0
 }
-
-/// Waits until the kernel before this one has finished. The next one loads only once this one has.
-#[cube]
-pub(crate) fn wait_for_previous_kernel() {
-    gpu_asm!("griddepcontrol.wait;");
-}

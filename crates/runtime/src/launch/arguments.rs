@@ -26,13 +26,21 @@ impl<'a> Arguments<'a> {
     }
 
     /// Adds the argument for a slice parameter.
+    #[inline]
     pub fn buffer(&mut self, buffer: &'a RawBuffer) {
         self.buffers.push(buffer);
     }
 
     /// Adds the bits of the argument for a scalar parameter.
+    #[inline]
     pub fn scalar(&mut self, bits: u64) {
         self.scalars.push(bits);
+    }
+
+    /// Adds those of several.
+    #[inline]
+    pub fn scalars(&mut self, bits: &[u64]) {
+        self.scalars.extend_from_slice(bits);
     }
 
     /// CubeCL's info block: the scalars, then the length of each buffer.

@@ -1,7 +1,7 @@
 //! A kernel function with its specialisation: what back ends compile and caches key on.
 
 use super::{Argument, ArgumentList, Arguments, Parameter, Signature, Specialization};
-use crate::kernel::{block_index, instructions, remote};
+use crate::kernel::{block_index, order};
 use crate::{Capabilities, Result};
 use cubecl::prelude::*;
 use parking_lot::RwLock;
@@ -60,6 +60,7 @@ pub(crate) trait Definition: Any + fmt::Debug + Send + Sync {
     fn threads_per_block(&self) -> u32;
     fn blocks_per_multiprocessor(&self) -> Option<u32>;
     fn blocks_per_cluster(&self) -> u32;
+    fn needs_idle_device(&self) -> bool;
     fn define(
         &self,
         properties: &DeviceProperties,
@@ -111,6 +112,10 @@ impl<K: Kernel<P, S>, P: 'static, S: Specialization> Definition for Instance<K, 
         self.specialization.blocks_per_multiprocessor()
     }
 
+    fn needs_idle_device(&self) -> bool {
+        self.specialization.needs_idle_device()
+    }
+
     fn blocks_per_cluster(&self) -> u32 {
         self.specialization.blocks_per_cluster()
     }
@@ -134,16 +139,19 @@ impl<K: Kernel<P, S>, P: 'static, S: Specialization> Definition for Instance<K, 
         let body =
             |scope: &Scope| self.kernel.expand(scope, parameters, self.specialization.clone());
         match Capabilities::of(properties).ptx {
-            Some(compute_capability) => {
-                if compute_capability >= OVERLAPPED_LAUNCHES_FROM {
-                    if self.specialization.waits_for_other_kernels() {
-                        remote::wait_for_previous_kernel::expand(&builder);
-                    } else {
-                        instructions::follow_previous_kernel::expand(&builder);
-                    }
+            Some(OVERLAPPED_LAUNCHES_FROM..) if self.specialization.ignores_previous_kernel() => {
+                order::admit_next_kernel::expand(&builder);
+                body(&builder);
+                order::outlast_previous_kernel::expand(&builder);
+            }
+            Some(OVERLAPPED_LAUNCHES_FROM..) => {
+                order::wait_for_previous_kernel::expand(&builder);
+                if !self.specialization.waits_for_other_kernels() {
+                    order::admit_next_kernel::expand(&builder);
                 }
                 body(&builder);
             }
+            Some(_) => body(&builder),
             // A long grid is folded into rows, the last of which may be too long.
             None => branch::if_expand(&builder, is_in_grid::expand(&builder, blocks), body),
         }

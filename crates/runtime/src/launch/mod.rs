@@ -60,6 +60,19 @@ pub trait Specialization: Clone + Debug + Hash + Eq + Send + Sync + 'static {
         false
     }
 
+    /// Whether it may start while the kernel before it on its stream still runs. Until it
+    /// [waits](crate::kernel::wait_for_previous_kernel), neither touches what the other writes.
+    /// All work that that one waited for has ended.
+    fn ignores_previous_kernel(&self) -> bool {
+        false
+    }
+
+    /// Whether its blocks must not be placed before the last kernel has ended. That costs about a
+    /// microsecond, but else they crowd onto the multiprocessors that are free first.
+    fn needs_idle_device(&self) -> bool {
+        false
+    }
+
     /// Says what the kernel's run-time-chosen types are; see [`crate::kernel::Slot`].
     fn bind_types(&self, _scope: &Scope) {}
 

@@ -154,10 +154,13 @@ impl Stream {
         parameters.push(words.as_mut_ptr().cast());
 
         // Every kernel opens by waiting for the one before it, so its launch may overlap that one.
+        let may_overlap = (!kernel.needs_idle_device()).into();
         let overlap = sys::CUlaunchAttribute {
             id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
             pad: [0; 4],
-            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+            value: sys::CUlaunchAttributeValue {
+                programmaticStreamSerializationAllowed: may_overlap,
+            },
         };
         let mut cluster = overlap;
         cluster.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
