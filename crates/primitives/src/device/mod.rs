@@ -15,6 +15,7 @@ mod mailbox;
 mod marks;
 mod merge;
 mod ordering;
+mod radix_select;
 mod radix_sort;
 mod reduce;
 mod run_length;

@@ -95,6 +95,11 @@ impl KeyFormat {
         Self { payload: Payload::None, ties_matter: false, ..self }
     }
 
+    /// That of pairs between two launches, whose indices have been made.
+    pub fn stored(self) -> Self {
+        Self { payload: self.payload.element().map_or(Payload::None, Payload::Values), ..self }
+    }
+
     /// Whether equal keys must be put in their first order, which takes remembering it.
     pub fn tracks_origins(self) -> bool {
         self.ties_matter || self.merges_floats

@@ -8,7 +8,7 @@ use super::plan::{self, Slots};
 use super::{Job, in_tiles};
 use crate::block::{BINS, Layout};
 use crate::device::columns::Columns;
-use crate::device::ordering::{KeyBlock, KeyFormat, Payload};
+use crate::device::ordering::{KeyBlock, Payload};
 use crate::device::tiling::threads_of;
 use warpsmith_runtime::kernel::Extent;
 use warpsmith_runtime::{ElementType, RawBuffer, Result, Scratch};
@@ -23,8 +23,7 @@ pub(super) fn sort(job: &Job) -> Result {
     let digits = job.mask.digits();
     let may_finish = config.finish_in_tiles && !format.is_wide();
     let slots = Slots::new(digits, if may_finish { digits.saturating_sub(2).min(5) } else { 0 });
-    let moved = format.payload.element().map_or(Payload::None, Payload::Values);
-    let finisher = in_tiles::Spec::new(job, KeyFormat { payload: moved, ..format })?;
+    let finisher = in_tiles::Spec::new(job, format.stored())?;
     let tile_len = finisher.tile_len();
     let least_stride = (tile_len - plan::largest_bucket(tile_len)) as usize;
     let most_bounds = if slots.most_leading > 0 { len / least_stride + 2 } else { 0 };

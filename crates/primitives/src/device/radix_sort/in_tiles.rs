@@ -88,19 +88,61 @@ pub(super) struct Spec {
     pub threads: u32,
     pub items: u32,
     blocks_per_multiprocessor: u32,
+    /// Whether a tile's keys mostly agree in their leading digits.
+    has_narrow_range: bool,
 }
 
 impl Spec {
     pub fn new(job: &Job, format: KeyFormat) -> Result<Self> {
-        // A bit range makes ties matter, which takes room; the smallest value stands in for that.
-        let stand_in = format.ties_matter.then_some(ElementType::U8);
-        let problem = Problem { second: job.problem.second.or(stand_in), ..job.problem };
+        let problem = Problem { second: second_of(format), ..job.problem };
         let TileConfig {
             threads_per_block: threads,
             items_per_thread: items,
             blocks_per_multiprocessor,
         } = job.device.config(problem)?;
-        Ok(Self { format, threads, items, blocks_per_multiprocessor })
+        Ok(Self { format, threads, items, blocks_per_multiprocessor, has_narrow_range: false })
+    }
+
+    /// A block that has its multiprocessor to itself, with as many threads as `len` items keep busy.
+    pub fn holding(
+        format: KeyFormat,
+        len: usize,
+        least_threads: u32,
+        device: &Capabilities,
+    ) -> Option<Self> {
+        let most = (len.div_ceil(4).next_power_of_two() as u32)
+            .clamp(least_threads, tiling::threads_of(32, device));
+        // Its caller may keep that much beside the tile.
+        let mut device = *device;
+        device.max_shared_bytes -= 2048;
+        let problem = Problem::new(format.element, second_of(format), len);
+        [most, most / 2, most / 4].into_iter().filter(|&threads| threads >= least_threads).find_map(
+            |threads| {
+                let items = (len as u32).div_ceil(threads).next_multiple_of(4);
+                let config = TileConfig {
+                    threads_per_block: threads,
+                    items_per_thread: items,
+                    blocks_per_multiprocessor: 1,
+                };
+                let fits = config.check(&device, &problem).is_ok();
+                fits.then_some(Self {
+                    format,
+                    threads,
+                    items,
+                    blocks_per_multiprocessor: 1,
+                    has_narrow_range: false,
+                })
+            },
+        )
+    }
+
+    /// See [`KeyFormat::stored`].
+    pub fn stored(self) -> Self {
+        Self { format: self.format.stored(), ..self }
+    }
+
+    pub fn spreads_by_value(self) -> bool {
+        self.format.element == ElementType::F32 && !self.has_narrow_range
     }
 
     pub fn tile_len(&self) -> u32 {
@@ -126,6 +168,11 @@ impl Spec {
     pub fn shared_len(&self, is_needed: bool) -> usize {
         if is_needed { self.tile_len() as usize } else { 1 }
     }
+}
+
+/// A bit range makes ties matter, which takes room; the smallest value stands in for that.
+fn second_of(format: KeyFormat) -> Option<ElementType> {
+    format.payload.element().or(format.ties_matter.then_some(ElementType::U8))
 }
 
 impl Specialization for Spec {
@@ -183,7 +230,7 @@ pub(super) fn finish(
             finish_tiles::expand,
             spec.resident(job.device).min(bounds.len()),
             (pairs, pairs, plan, bounds, job.mask),
-            spec,
+            Spec { has_narrow_range: true, ..spec },
         )
     }
 }

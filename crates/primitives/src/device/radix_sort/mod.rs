@@ -3,6 +3,7 @@
 //! - [`network`]: rows that a warp holds.
 //! - [`by_counting`]: small inputs. Each key counts the keys before it.
 //! - [`in_tiles`]: rows that fit in shared memory.
+//! - [`by_sampling`]: one row of up to about 280,000 keys, in two sorts of such tiles.
 //! - [`by_passes`]: all else. Each pass moves every key once, by one 8-bit digit.
 //!
 //! Among segments, the device makes that choice for each; see [`by_segments`].
@@ -11,6 +12,7 @@ mod bin_counts;
 mod by_counting;
 mod by_merging;
 mod by_passes;
+mod by_sampling;
 mod by_segments;
 mod histogram;
 mod in_tiles;
@@ -185,6 +187,11 @@ impl<'a> RadixSort<'a> {
         if job.row_len > network::Spec::new(&job)?.longest() as usize {
             if by_counting::suits(&job) {
                 return by_counting::sort(&job);
+            }
+            if let Some(plan) = by_sampling::Plan::of(&job)? {
+                return device.compile_together((format, job.problem, true), |device| {
+                    plan.sort(&Job { device, ..job })
+                });
             }
             if let Some(spec) = in_tiles::spec_for_rows(&job)? {
                 return in_tiles::sort_rows(&job, spec);

@@ -11,7 +11,9 @@ use crate::device::columns::Pairs;
 use crate::device::ordering::{Key, KeyFormat, Limb, Ordering, Value, precedes};
 use crate::fold::Fold;
 use crate::operator::Operator;
+use crate::ordinal::float_of_ordinal;
 use cubecl::prelude::*;
+use warpsmith_runtime::ElementType;
 use warpsmith_runtime::kernel::instructions::{afresh, count_down_if_less};
 use warpsmith_runtime::kernel::memory::{fetch_add, load_words, store_words};
 use warpsmith_runtime::kernel::words::join;
@@ -19,6 +21,8 @@ use warpsmith_runtime::kernel::{lane, lanes, warp_index};
 
 /// Digits are cheaper once a key's bin holds more keys than this on average.
 const FULLEST_BINS: u32 = 16;
+/// Floats that span so many powers of two are spread by value.
+const OCTAVES: u32 = 4;
 /// Items are handled in batches without branches, so that their memory accesses overlap.
 const BATCH: u32 = 4;
 /// The keys from the start of its bin that every key is compared with. Most bins hold no more.
@@ -50,30 +54,44 @@ pub(super) struct Range {
 
 #[cube]
 impl Held {
-    /// Loads the `len` pairs from `first` on, at least one.
-    pub fn load(source: &Pairs, first: usize, len: u32, #[comptime] spec: Spec) -> Held {
+    /// For a tile of `len` pairs, at least one, which are yet to be [taken](Self::take).
+    pub fn empty(len: u32, #[comptime] spec: Spec) -> Held {
         let lanes = lanes();
         let rounds = (len + spec.threads - 1) / spec.threads;
-        let own_first = warp_index() * rounds * lanes + lane();
+        let first = warp_index() * rounds * lanes + lane();
         let end = u32::min((warp_index() + 1) * rounds * lanes, len);
-        let mut held = Held {
+        Held {
             keys: Array::<Key>::new(comptime!(spec.items as usize)),
             values: Array::<Value>::new(comptime!(spec.items as usize)),
             len,
             rounds,
-            first: own_first,
-            left: end - u32::min(own_first, end),
+            first,
+            left: end - u32::min(first, end),
             spec,
-        };
+        }
+    }
+
+    /// Loads an item, if there is one, from a `place` of the row that starts at `row`.
+    pub fn take(&mut self, #[comptime] item: u32, source: &Pairs, row: usize, place: usize) {
+        if self.has(item) {
+            self.keys[item as usize] = source.keys[row + place];
+            if comptime!(self.spec.format.has_values()) {
+                self.values[item as usize] = source.value(row, place, self.spec.format);
+            }
+        }
+    }
+
+    /// Loads the `len` pairs from `first` on, at least one.
+    pub fn load(source: &Pairs, first: usize, len: u32, #[comptime] spec: Spec) -> Held {
+        let (lanes, mut held) = (lanes(), Held::empty(len, spec));
         #[unroll]
         for item in 0..spec.items {
-            if held.has(item) {
-                let place = own_first as usize + comptime!((item * lanes) as usize);
-                held.keys[item as usize] = source.keys[first + place];
-                if comptime!(spec.format.has_values()) {
-                    held.values[item as usize] = source.value(first, place, spec.format);
-                }
-            }
+            held.take(
+                item,
+                source,
+                first,
+                held.first as usize + comptime!((item * lanes) as usize),
+            );
         }
         held
     }
@@ -98,12 +116,27 @@ impl Held {
         }
     }
 
-    fn place(&self, #[comptime] item: u32) -> u32 {
+    /// Whether each ordinal of the tile is the least or the greatest of the range. One barrier.
+    fn has_only_ends(&self, range: &Range, ordering: &Ordering) -> bool {
+        let spec = self.spec;
+        let mut others = 0u32;
+        #[unroll]
+        for item in 0..spec.items {
+            if self.has(item) {
+                let ordinal = ordering.ordinal(self.keys[item as usize], spec.format);
+                others |= ((ordinal != range.least) & (ordinal != range.greatest)) as u32;
+            }
+        }
+        block::reduce::<u32>(others, spec.threads, spec.threads, Operator::MAX).value == 0
+    }
+
+    /// An item's place in the tile.
+    pub fn place(&self, #[comptime] item: u32) -> u32 {
         let lanes = lanes();
         self.first + comptime!(item * lanes)
     }
 
-    fn has(&self, #[comptime] item: u32) -> bool {
+    pub fn has(&self, #[comptime] item: u32) -> bool {
         let lanes = lanes();
         self.left > comptime!(item * lanes)
     }
@@ -116,6 +149,8 @@ struct Spread {
     /// Shifts the greatest difference up to the top bit.
     headroom: u32,
     scale: u32,
+    /// If not 0, the bins of each unit of an `f32`'s value. Most of a wide range of ordinals are tiny numbers.
+    density: f32,
 }
 
 #[cube]
@@ -126,18 +161,49 @@ impl Spread {
         let top = top_word(span << Limb::cast_from(headroom), spec.format) | 0x8000_0000u32;
         // Four less than the quotient makes up for any rounding, and for the counter of no bin.
         let scale = (comptime!(spec.tile_len() as f32 * 4_294_967_296.0) / top as f32) as u32 - 4;
-        Spread { least: range.least, headroom, scale }
+        let mut density = 0.0f32;
+        if comptime!(spec.spreads_by_value()) {
+            let width = value_of(range.greatest) - value_of(range.least);
+            let (first, last) = (u32::cast_from(range.least), u32::cast_from(range.greatest));
+            // From -2^120 to 2^120, so that no step overflows.
+            let is_moderate =
+                (first > 0x0480_0000u32) & (last < 0xfb80_0000u32) & (width > 1e-30f32);
+            if is_moderate & (last - first >= OCTAVES << 23) {
+                density = comptime!(spec.tile_len() as f32 - 5.0) / width;
+            }
+        }
+        Spread { least: range.least, headroom, scale, density }
     }
 
     /// The same, but bins that were computed before are computed again and hold no registers.
     fn afresh(&self) -> Spread {
-        Spread { least: self.least, headroom: afresh(self.headroom), scale: self.scale }
+        Spread {
+            least: self.least,
+            headroom: afresh(self.headroom),
+            scale: self.scale,
+            density: self.density,
+        }
     }
 
-    fn bin(&self, ordinal: Limb, #[comptime] format: KeyFormat) -> u32 {
-        let top = top_word((ordinal - self.least) << Limb::cast_from(self.headroom), format);
-        ((top as u64 * self.scale as u64) >> 32) as u32
+    fn bin(&self, ordinal: Limb, #[comptime] spec: Spec) -> u32 {
+        let top = top_word((ordinal - self.least) << Limb::cast_from(self.headroom), spec.format);
+        let bin = ((top as u64 * self.scale as u64) >> 32) as u32;
+        if comptime!(spec.spreads_by_value()) {
+            select(
+                self.density != 0.0,
+                ((value_of(ordinal) - value_of(self.least)) * self.density) as u32,
+                bin,
+            )
+        } else {
+            bin
+        }
     }
+}
+
+/// An `f32` that grows with the ordinal, whatever the order and the bit range.
+#[cube]
+fn value_of(ordinal: Limb) -> f32 {
+    f32::reinterpret(float_of_ordinal::<u32>(u32::cast_from(ordinal), ElementType::F32))
 }
 
 #[cube]
@@ -199,7 +265,7 @@ impl TileSort {
         } else {
             let differing = (range.least ^ range.greatest) | Limb::from_int(1);
             let end = comptime!(format.limb_bits()) - Limb::leading_zeros(differing);
-            let begin = u32::min(ordering.begin, end - 1);
+            let mut begin = u32::min(ordering.begin, end - 1);
             let spread = Spread::over(range, self.spec);
             let mut is_spread = (end - begin > 8) & (held.len >= MATES);
             if is_spread {
@@ -210,6 +276,10 @@ impl TileSort {
                 self.deal_into_bins(&*held, ordering, &spread.afresh());
                 self.deliver_from_bins(target, first, held.len, ordering, &spread);
             } else {
+                // One bit tells two values apart.
+                if end - begin > 8 {
+                    begin = select(held.has_only_ends(range, ordering), end - 1, begin);
+                }
                 self.sort_by_digits(held, ordering, begin, end);
                 self.deliver_as_is(target, first, held.len);
             }
@@ -250,7 +320,7 @@ impl TileSort {
         spread: &Spread,
     ) -> u32 {
         let spec = self.spec;
-        let bin = spread.bin(ordering.ordinal(held.keys[item as usize], spec.format), spec.format);
+        let bin = spread.bin(ordering.ordinal(held.keys[item as usize], spec.format), spec);
         let counter = select(held.has(item), bin, lane() + comptime!(spec.tile_len()));
         fetch_add::<u32>(&mut self.ranker.counters, counter as usize + 1, 1u32)
     }
@@ -336,7 +406,7 @@ impl TileSort {
                 // Past the end, a thread does its first key again.
                 let next = place + comptime!(item as u32 * spec.threads);
                 let seeker = self.seeker(select(next < len, next, place), ordering);
-                let bin = spread.bin(seeker.ordinal, spec.format) as usize;
+                let bin = spread.bin(seeker.ordinal, spec) as usize;
                 // Keys of other bins are all less or all greater, so it does no harm to count them.
                 let start = u32::min(self.ranker.counters[bin], len - MATES);
                 is_crowded |= self.ranker.counters[bin + 1] > start + MATES;
@@ -351,8 +421,7 @@ impl TileSort {
             if is_crowded {
                 #[unroll]
                 for item in 0..comptime!(BATCH as usize) {
-                    let bin =
-                        spread.afresh().bin(seekers.index(item).ordinal, spec.format) as usize;
+                    let bin = spread.afresh().bin(seekers.index(item).ordinal, spec) as usize;
                     let end = self.ranker.counters[bin + 1];
                     let mut mate = self.ranker.counters[bin] + MATES;
                     while mate < end {

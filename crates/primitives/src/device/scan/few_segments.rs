@@ -16,11 +16,12 @@ use warpsmith_runtime::{Device, Result};
 
 const MOST_ITEMS: usize = 1 << 17;
 const ITEMS_PER_THREAD: usize = 8;
-const WARPS: u32 = 4;
+const LEAST_WARPS: u32 = 4;
+const MOST_WARPS: u32 = 16;
 
 /// Most segments should take one step.
 pub(super) fn suit(segments: &Segments, device: &Device, len: usize) -> bool {
-    let step = ITEMS_PER_THREAD * (WARPS * device.capabilities().lanes) as usize;
+    let step = ITEMS_PER_THREAD * (MOST_WARPS * device.capabilities().lanes) as usize;
     segments.are_few(device, len, MOST_ITEMS.min(segments.count() * step / 2))
 }
 
@@ -33,7 +34,9 @@ pub(super) fn scan(
     start: Start,
 ) -> Result {
     let [begins, ends] = segments.recipes();
-    let threads = tiling::threads_of(WARPS, device.capabilities());
+    let per_warp = ITEMS_PER_THREAD * device.capabilities().lanes as usize;
+    let warps = (2 * input.len / segments.count()).div_ceil(per_warp).next_power_of_two() as u32;
+    let threads = tiling::threads_of(warps.clamp(LEAST_WARPS, MOST_WARPS), device.capabilities());
     let spec = Spec {
         recipes: [input.recipe, output.recipe, begins, ends],
         folding,

@@ -42,7 +42,10 @@ pub(super) fn suits(job: &Job) -> bool {
     let are_mostly_short = job.segments.is_some()
         && job.rows >= 4 * device.multiprocessors as usize
         && 2 * job.keys.len() / job.rows <= most_keys(job);
-    job.k <= device.lanes as usize && (job.longest <= most_keys(job) || are_mostly_short)
+    // Blocks that each have a multiprocessor are done sooner than warps, unless the rows are tiny.
+    let fills_a_block = descent::are_few(job) && job.longest > 4 * device.lanes as usize;
+    let are_all_short = job.longest <= most_keys(job) && !fills_a_block;
+    job.k <= device.lanes as usize && (are_all_short || are_mostly_short)
 }
 
 /// `shape` is that for the long segments.

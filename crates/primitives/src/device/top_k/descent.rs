@@ -20,6 +20,7 @@ use crate::fused::shapes;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::any::Any;
+use warpsmith_runtime::kernel::wait_for_previous_kernel;
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, RawBuffer, Result};
@@ -50,8 +51,9 @@ impl Shape {
         let chosen = job.k + 2;
         let short = SHORT_ROWS[usize::from(are_few(job))].max(2 * LEAST_GROUP * chosen);
         let mean = job.keys.len() / job.rows;
-        let takes_most =
-            !are_few(job) && job.is_sorted && job.k > (mean / 4).max(device.lanes as usize);
+        let takes_most = (!are_few(job) || job.k > MOST_SORTED as usize)
+            && job.is_sorted
+            && job.k > (mean / 4).max(device.lanes as usize);
         if job.format.is_wide() || takes_most {
             return None;
         }
@@ -76,7 +78,7 @@ impl Shape {
     }
 }
 
-fn are_few(job: &Job) -> bool {
+pub(super) fn are_few(job: &Job) -> bool {
     job.rows <= job.device.capabilities().multiprocessors as usize
 }
 
@@ -98,7 +100,8 @@ fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
     summaries::build(job, &pyramid, group_bits, levels)?;
 
     let config: DescentConfig = device.config(job.problem)?;
-    let items = config.items_per_thread / if are_few(job) { 2 } else { 1 };
+    let items = config.items_per_thread
+        / if are_few(job) && job.k > capabilities.lanes as usize { 2 } else { 1 };
     let warps = (capacity as u32 / items / capabilities.lanes).clamp(1, 32);
     let threads = tiling::threads_of(warps, capabilities);
     let spec = Spec {
@@ -122,7 +125,7 @@ fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct DescentConfig {
-    /// Candidates for each thread, which gives the block's size. Few rows get twice the threads.
+    /// Candidates for each thread, which gives the block's size. Few rows with a large `k` get twice the threads.
     items_per_thread: u32,
 }
 
@@ -164,6 +167,11 @@ impl Specialization for Spec {
         self.threads
     }
 
+    /// A short segment need not wait for the pyramid.
+    fn ignores_previous_kernel(&self) -> bool {
+        self.has_pyramid
+    }
+
     fn bind_types(&self, scope: &Scope) {
         self.grouping.bind_types(scope);
     }
@@ -203,6 +211,9 @@ fn descend(
             if spec.has_pyramid {
                 while entries_of(&span, level * group_bits) > comptime!(spec.capacity as usize) {
                     level += 1;
+                }
+                if level != 0 {
+                    wait_for_previous_kernel();
                 }
             }
             let mut field = Field::new(&span, level * group_bits, group_bits, spec);

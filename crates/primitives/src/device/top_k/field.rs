@@ -1,11 +1,11 @@
 //! One block's choice among the candidates of a level, in shared memory; see [`super::descent`].
 
-use super::bucket::find_bucket;
 use super::descent::{MOST_SORTED, Spec};
 use super::results::Span;
-use crate::block::{self, BINS, Tallies};
+use crate::block;
 use crate::device::columns::Pairs;
 use crate::device::ordering::{Key, Limb, Ordering, Value};
+use crate::device::radix_select::find_threshold;
 use crate::device::radix_sort::count_before;
 use crate::fold::Fold;
 use crate::operator::Operator;
@@ -110,42 +110,16 @@ impl Field {
 
     /// Lists the `count` best in `chosen`, in order. It starts and ends with a barrier.
     pub fn choose(&mut self, count: u32) {
-        let spec = self.spec;
-        let mut tallies = Tallies::new(BINS, 1u32, spec.threads);
-        // Candidates whose leading digits are below `prefix` are chosen, as are `ties` that have it.
-        let mut prefix = Limb::from_int(0);
-        let mut ties = count;
-        let mut shift = comptime!(8 * spec.grouping.format.key_size() as u32).runtime();
-        loop {
-            shift -= 8;
-            tallies.clear();
-            sync_cube();
-            for candidate in range_stepped(UNIT_POS_X, self.len, spec.threads) {
-                let digits = self.ordinals[candidate as usize] >> Limb::cast_from(shift);
-                if digits >> Limb::from_int(8) == prefix {
-                    tallies.add(u32::cast_from(digits) & 255);
-                }
-            }
-            sync_cube();
-            let bucket = find_bucket::<u32>(&tallies.counts, 0usize, ties - 1, BINS, spec.threads);
-            prefix = prefix * Limb::from_int(256) + Limb::cast_from(bucket.digit);
-            ties -= bucket.before;
-            if (shift == 0) | (ties == bucket.len) {
-                break;
-            }
-        }
-        self.list(prefix, shift, ties);
-    }
-
-    fn list(&mut self, prefix: Limb, shift: u32, ties: u32) {
-        let threads = self.spec.threads;
+        let (format, threads) = comptime!((self.spec.grouping.format, self.spec.threads));
+        let threshold = find_threshold(&self.ordinals, self.len, count, format, threads);
+        let (prefix, ties) = (threshold.prefix, threshold.ties);
         // An odd number for each thread keeps the threads in separate banks.
         let each = ((self.len + threads - 1) / threads) | 1;
         let start = u32::min(UNIT_POS_X * each, self.len);
         let end = u32::min(start + each, self.len);
         let mut own = 0u32;
         for candidate in start..end {
-            let digits = self.ordinals[candidate as usize] >> Limb::cast_from(shift);
+            let digits = threshold.digits_of(self.ordinals[candidate as usize]);
             own += (digits < prefix) as u32 + select(digits == prefix, 0x1_0000u32, 0u32);
         }
         let earlier =
@@ -154,7 +128,7 @@ impl Field {
         let mut ties_left = ties - u32::min(earlier >> 16, ties);
         let mut place = (earlier & 0xffff) + ties - ties_left;
         for candidate in start..select(own == 0, start, end) {
-            let digits = self.ordinals[candidate as usize] >> Limb::cast_from(shift);
+            let digits = threshold.digits_of(self.ordinals[candidate as usize]);
             let is_taken_tie = (digits == prefix) & (ties_left != 0);
             if (digits < prefix) | is_taken_tie {
                 self.chosen[place as usize] = candidate as u16;

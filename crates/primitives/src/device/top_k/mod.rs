@@ -6,7 +6,6 @@
 //! - [`by_groups`]: those two, on only a share of the keys.
 //! - [`by_sorting`]: all else.
 
-mod bucket;
 mod by_groups;
 mod by_sorting;
 mod by_warps;
@@ -26,7 +25,7 @@ use super::ordering::{FloatOrder, KeyFormat, KeyMask, Order, Payload, check_key_
 use super::{RadixSort, Segments};
 use crate::fused::{Expression, InPlace, check_apart};
 use warpsmith_runtime::tuning::Problem;
-use warpsmith_runtime::{Buffer, Device, Element, RawBuffer, Result, require};
+use warpsmith_runtime::{Buffer, Device, Element, ElementType, RawBuffer, Result, require};
 
 /// The `k` greatest or least keys of a buffer, or of each of its rows or segments, and their indices
 /// there.
@@ -228,7 +227,15 @@ impl<'a> Job<'a> {
         let (has_indices, is_large) = (self.format.has_values(), self.problem.size_class > 20);
         // A sort of bare bytes is one pass. A second sort in passes doubles a small call's launches.
         let is_one_pass = self.format.key_size() == 1 && !has_indices && self.k > self.longest / 8;
-        let most = if has_indices && is_large { self.longest / 3 * 2 } else { self.longest / 3 };
+        // The leading digit of floats splits them badly, so a whole sort of many takes a further pass.
+        let most = match (
+            has_indices && is_large,
+            self.keys.element() == ElementType::F32 && self.problem.size_class > 24,
+        ) {
+            (true, _) => self.longest / 3 * 2,
+            (_, true) => self.longest / 2,
+            _ => self.longest / 3,
+        };
         narrowing::suits(self) && !is_one_pass && (!self.is_sorted || self.k <= most)
     }
 

@@ -5,10 +5,10 @@
 //! keys that still match. Once these are few it sets them aside, and later rounds read only them.
 //! At the end each block knows how many keys of its chunk are less and equal, as [`super::split`] needs.
 
-use super::bucket::find_bucket;
 use super::{Job, split};
 use crate::block::{self, Layout, Runs, Tallies};
 use crate::device::ordering::{Key, KeyFormat, Limb, Ordering};
+use crate::device::radix_select::find_bucket;
 use crate::device::tiling;
 use crate::operator::Operator;
 use cubecl::prelude::*;

@@ -1,6 +1,7 @@
-//! The step of a radix selection: from the counts of a digit's values to the one that a rank falls in.
+//! A block's radix selection: from the counts of a digit's values to the one that a rank falls in.
 
-use crate::block;
+use super::ordering::{KeyFormat, Limb};
+use crate::block::{self, BINS, Tallies};
 use crate::fold::Fold;
 use crate::operator::Operator;
 use cubecl::prelude::*;
@@ -52,4 +53,53 @@ pub(super) fn find_bucket<C: Int>(
     }
     sync_cube();
     Bucket::<C> { digit: u32::cast_from(found[0]), before: found[1], len: found[2] }
+}
+
+/// Ordinals whose digits from `shift` up are below the `prefix` are chosen, as are the first `ties` that have it.
+#[derive(CubeType)]
+pub(super) struct Threshold {
+    pub prefix: Limb,
+    shift: u32,
+    pub ties: u32,
+}
+
+#[cube]
+impl Threshold {
+    pub fn digits_of(&self, ordinal: Limb) -> Limb {
+        ordinal >> Limb::cast_from(self.shift)
+    }
+}
+
+/// That of the `count` least of `len` ordinals in shared memory, at least one. It starts with a barrier.
+#[cube]
+pub(super) fn find_threshold(
+    ordinals: &[Limb],
+    len: u32,
+    count: u32,
+    #[comptime] format: KeyFormat,
+    #[comptime] threads: u32,
+) -> Threshold {
+    let mut tallies = Tallies::new(BINS, 1u32, threads);
+    let mut prefix = Limb::from_int(0);
+    let mut ties = count;
+    let mut shift = comptime!(8 * format.key_size() as u32).runtime();
+    loop {
+        shift -= 8;
+        tallies.clear();
+        sync_cube();
+        for place in range_stepped(UNIT_POS_X, len, threads) {
+            let digits = ordinals[place as usize] >> Limb::cast_from(shift);
+            if digits >> Limb::from_int(8) == prefix {
+                tallies.add(u32::cast_from(digits) & 255);
+            }
+        }
+        sync_cube();
+        let bucket = find_bucket::<u32>(&tallies.counts, 0usize, ties - 1, BINS, threads);
+        prefix = prefix * Limb::from_int(256) + Limb::cast_from(bucket.digit);
+        ties -= bucket.before;
+        if (shift == 0) | (ties == bucket.len) {
+            break;
+        }
+    }
+    Threshold { prefix, shift, ties }
 }
