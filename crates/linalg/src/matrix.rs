@@ -73,6 +73,7 @@ impl<'a> Matrix<'a> {
         self.sides
     }
 
+    #[inline]
     pub(crate) fn element(&self) -> ElementType {
         self.items.element()
     }
@@ -82,6 +83,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// Whether the items of a row are neighbours. A vector is, if that makes its one line the long one.
+    #[inline]
     pub(crate) fn is_row_major(&self) -> bool {
         match self.sides {
             [1, _] if self.strides[1] == 1 => true,
@@ -92,6 +94,7 @@ impl<'a> Matrix<'a> {
 
     /// The number of its rows if it [is row-major](Self::is_row_major) and else of its columns, their
     /// length, and the stride between them.
+    #[inline]
     pub(crate) fn lines(&self) -> (usize, usize, usize) {
         let outer = usize::from(!self.is_row_major());
         let count = self.sides[outer];
@@ -99,9 +102,10 @@ impl<'a> Matrix<'a> {
     }
 
     /// Whether every line starts on a boundary of so many bytes, a power of two up to 32.
+    #[inline]
     pub(crate) fn is_aligned_to(&self, bytes: usize) -> bool {
-        let strides = [self.lines().2, self.batch_stride].map(|own| own * self.element().size());
-        self.items.is_aligned_to(bytes) && strides.iter().all(|own| own.is_multiple_of(bytes))
+        let strides = (self.lines().2 | self.batch_stride) * self.element().size();
+        self.items.is_aligned_to(bytes) && strides.is_multiple_of(bytes)
     }
 
     /// The part of the buffer from its first item to its last, if the buffer has those.

@@ -6,9 +6,11 @@
 mod arrange;
 mod depthwise;
 mod geometry;
+mod merging;
 mod passes;
 mod results;
 mod stem;
+mod widen;
 
 use crate::{Class, Epilogue, Gemm, Matrix, Tensor};
 use geometry::Geometry;

@@ -9,17 +9,25 @@
 use super::arrange::{Rearrangement, with_copies};
 use super::geometry::Geometry;
 use super::results::Results;
-use super::{depthwise, stem};
+use super::widen::with_wide_pixels;
+use super::{depthwise, merging, stem};
 use crate::gemm::factor::Factor;
+use crate::gemm::job::Job;
+use crate::gemm::operand::CHUNK_BYTES;
 use crate::gemm::patches::{Patches, Walk};
 use crate::gemm::target::Target;
 use crate::gemm::{hopper, split};
 use crate::matrix::LONGEST_SIDE;
 use crate::{Class, Gemm, Tensor};
+use std::cmp::Reverse;
 use warpsmith_runtime::{Device, ElementType, Result};
 
 /// Hopper's class is still expected to win if only this share of each step holds channels.
 const LEAST_FILL: usize = 4;
+/// The bytes of a step of the other classes, as far as merging groups goes.
+const NARROW_STEP_BYTES: usize = 32;
+/// Fewer places do not repay a copy of the filters.
+const MANY_PLACES: usize = 2048;
 
 /// A checked call, without its tensors. The passes get none that is empty.
 pub(super) struct Call<'a> {
@@ -42,9 +50,15 @@ pub(super) fn forward(call: &Call, [x, w]: [Tensor; 2], results: Results) -> Res
             )
         });
     }
+    // Plain multiply-adds read many filters of one k.
+    let has_many_places = x.sides[0] * places[0].places * places[1].places >= MANY_PLACES;
+    let is_swapped =
+        w.element() == ElementType::F32 && !call.gemm.allows_tf32 && has_many_places && r * s > 1;
+    let w = if is_swapped { w.permuted([3, 1, 2, 0]).tidied() } else { w };
     call.with_channels_last([x, w], |[x, w]| {
-        let groups = geometry.groups;
-        call.correlate(Patches::new(x, places, 3, groups), filters(w, taps, 0, groups), results)
+        let of_groups = filters(w, taps, if is_swapped { 3 } else { 0 }, geometry.groups);
+        let w = Patches { is_turned: is_swapped, ..of_groups };
+        call.correlate(Patches::new(x, places, 3, geometry.groups), w, results)
     })
 }
 
@@ -62,8 +76,11 @@ pub(super) fn data_gradient(call: &Call, [dy, w]: [Tensor; 2], results: Results)
             })
         });
     }
-    // Warpgroup products transpose only 16-bit items, so other filters are copied with k along their lines.
-    let is_swapped = call.has_group_products(w.element()) && w.element().size() != 2;
+    // Warpgroup products transpose only aligned lines of 16-bit items, so other filters are copied with k
+    // along their lines.
+    let can_turn =
+        w.element().size() == 2 && (groups > 1 || w.sides[3].is_multiple_of(CHUNK_BYTES / 2));
+    let is_swapped = call.has_group_products(w.element()) && !can_turn;
     let w = if is_swapped { w.permuted([3, 1, 2, 0]).tidied() } else { w };
     call.with_channels_last([dy, w], |[dy, w]| {
         call.for_each_phase(taps, results, |places, taps, results| {
@@ -84,18 +101,30 @@ pub(super) fn weight_gradient(call: &Call, [x, dy]: [Tensor; 2], results: Result
         let results = results.permuted([3, 1, 2, 0]);
         return depthwise::weight_gradient(call.device, [&x, &dy], geometry.is_flipped, results);
     }
-    call.with_channels_last([x, dy], |[x, dy]| {
-        let turned = |own, walks| Patches {
-            is_turned: true,
-            ..Patches::new(own, walks, 3, geometry.groups)
-        };
-        let (x, dy) = (turned(x, places.map(|walk| geometry.oriented(walk))), turned(dy, pixels));
-        let results = results.permuted([1, 2, 3, 0]);
-        let padded = Patches { span: call.span_for_hopper(&x), ..x };
-        let is_padded = call.suits_hopper([&padded, &dy]);
-        let x = if is_padded { padded } else { x };
-        call.multiply([&x, &dy], results.target(x.span, geometry.groups)?)
-    })
+    let (groups, results) = (geometry.groups, results.permuted([1, 2, 3, 0]));
+    let sum_products = |x: Tensor| {
+        call.with_channels_last([x, dy], |[x, dy]| {
+            let turned =
+                |own, walks| Patches { is_turned: true, ..Patches::new(own, walks, 3, groups) };
+            let (x, dy) =
+                (turned(x, places.map(|walk| geometry.oriented(walk))), turned(dy, pixels));
+            if let Some(count) =
+                call.groups_to_merge(&x, sides[0]).filter(|_| dy.has_adjacent_groups())
+            {
+                let job =
+                    call.job([&x, &dy].map(Factor::Patches), results.target(x.span, groups)?)?;
+                let dy = dy.merged(count);
+                return merging::weight_gradient(&job, [&call.padded(x.merged(count), &dy), &dy]);
+            }
+            let x = call.padded(x, &dy);
+            call.job([&x, &dy].map(Factor::of), results.target(x.span, groups)?)?.run()
+        })
+    };
+    if groups == 1 && r * s > 1 && call.gemm.is_automatic() {
+        with_wide_pixels(call.device, x, sum_products)
+    } else {
+        sum_products(x)
+    }
 }
 
 fn filters<'a>(whole: Tensor<'a>, taps: [Walk; 2], grouped: usize, groups: usize) -> Patches<'a> {
@@ -156,15 +185,24 @@ impl Call<'_> {
         results: Results,
         pass: impl Fn([Walk; 2], [Walk; 2], Results) -> Result,
     ) -> Result {
-        let phases =
-            |side: usize| self.geometry.phases(side, results.sides()[1 + side], taps[side]);
-        let mut pairs = phases(0).flat_map(|down| phases(1).map(move |across| [down, across]));
-        pairs.try_for_each(|pair @ [down, across]| {
+        // They overlap, so those with the most taps start first.
+        let [down, across] = [0, 1].map(|side| {
+            let mut phases =
+                Vec::from_iter(self.geometry.phases(side, results.sides()[1 + side], taps[side]));
+            phases.sort_by_key(|phase| Reverse(phase.walks.map(|walks| walks[0].taps)));
+            phases
+        });
+        let pairs = down.iter().flat_map(|&down| across.iter().map(move |&across| [down, across]));
+        pairs.enumerate().try_for_each(|(number, pair @ [down, across])| {
             let subset =
                 [pair.map(|own| own.first), pair.map(|own| own.pixels), self.geometry.stride];
-            results.with_subset(subset, |results| match down.walks.zip(across.walks) {
-                Some((down, across)) => pass([down[0], across[0]], [down[1], across[1]], results),
-                None => self.add_nothing(results),
+            results.independent(number != 0).with_subset(subset, |results| {
+                match down.walks.zip(across.walks) {
+                    Some((down, across)) => {
+                        pass([down[0], across[0]], [down[1], across[1]], results)
+                    }
+                    None => self.add_nothing(results),
+                }
             })
         })
     }
@@ -173,14 +211,35 @@ impl Call<'_> {
     fn correlate(&self, images: Patches, filters: Patches, results: Results) -> Result {
         let filters = Patches { span: images.span, ..filters };
         let target = results.target(results.sides()[2], images.groups)?;
-        let job = self.gemm.job(self.device, [&images, &filters].map(Factor::Patches), target)?;
+        let job = self.job([&images, &filters].map(Factor::Patches), target)?;
         if let Some(stem) = stem::Stem::of(&job).filter(|_| self.gemm.is_automatic()) {
             return stem.launch(&results);
         }
-        let span = self.span_for_hopper(&images);
-        let padded = [images, filters].map(|own| Patches { span, ..own });
-        let factors = if self.suits_hopper(padded.each_ref()) { padded } else { [images, filters] };
-        self.multiply(factors.each_ref(), target)
+        if let Some(count) =
+            self.groups_to_merge(&images, results.sides()[3]).filter(|_| !target.is_in_place())
+        {
+            let merged = images.merged(count);
+            let target = results.target(results.sides()[2], merged.groups)?;
+            return merging::correlate(&job, &self.padded(merged, &merged), target);
+        }
+        let images = self.padded(images, &filters);
+        let filters = Patches { span: images.span, ..filters };
+        self.job([&images, &filters].map(Factor::of), target)?.run()
+    }
+
+    fn groups_to_merge(&self, images: &Patches, filters: usize) -> Option<usize> {
+        let is_hopper = self.has_group_products(images.tensor.element());
+        let step_bytes = if is_hopper { hopper::LINE_BYTES as usize } else { NARROW_STEP_BYTES };
+        merging::count_for(images, filters, step_bytes).filter(|_| self.gemm.is_automatic())
+    }
+
+    /// The images with the span that Hopper's class needs, if it then takes them and the `other` factor.
+    fn padded<'b>(&self, images: Patches<'b>, other: &Patches) -> Patches<'b> {
+        let padded = Patches { span: self.span_for_hopper(&images), ..images };
+        // Filters, and the images themselves, get the same span.
+        let other =
+            Patches { span: if other.taps() > 1 { padded.span } else { other.span }, ..*other };
+        if self.suits_hopper([&padded, &other]) { padded } else { images }
     }
 
     /// One with which no step spans two taps, unless that would waste too much.
@@ -197,7 +256,7 @@ impl Call<'_> {
             && hopper::check_factors(&factors.map(Factor::of)).is_ok()
     }
 
-    fn multiply(&self, factors: [&Patches; 2], target: Target) -> Result {
-        self.gemm.job(self.device, factors.map(Factor::of), target)?.run()
+    fn job<'b>(&'b self, factors: [Factor<'b>; 2], target: Target<'b>) -> Result<Job<'b>> {
+        self.gemm.job(self.device, factors, target)
     }
 }

@@ -46,6 +46,11 @@ impl<'a> Results<'a> {
         self.pattern.alpha
     }
 
+    /// See [`Target::is_independent`].
+    pub fn independent(self, is_independent: bool) -> Self {
+        Self { pattern: Target { is_independent, ..self.pattern }, ..self }
+    }
+
     pub fn permuted(self, order: [usize; 4]) -> Self {
         Self { tensors: self.tensors.map(|tensor| tensor.permuted(order)), ..self }
     }

@@ -133,7 +133,5 @@ fn pays_to_pack(job: &Job) -> bool {
     let saved = if hopper::has_group_products(job) { 3.5e-9 } else { 1.2e-9 };
     let copies = pack::needed(job, hopper::k_major_or_not(job)).into_iter().flatten();
     let cost: f64 = copies.map(|copy| LAUNCH + COPYING * copy.bytes() as f64).sum();
-    let work =
-        [job.sides()[0], job.sides()[1], job.depth(), job.count(), job.factors[0].element().size()];
-    cost <= saved * work.iter().map(|&factor| factor as f64).product::<f64>()
+    cost <= saved * job.terms() * job.factors[0].element().size() as f64
 }

@@ -17,6 +17,9 @@ use warpsmith_runtime::kernel::{block_index, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::{Error, Result};
 
+/// So many plain multiply-adds take some 25 µs, against which a launch that waits is cheap.
+const LONG_TERMS: f64 = 5e8;
+
 pub(super) fn launch_on_cores(job: &Job) -> Result {
     let (kind, block) = Kind::of_cores(job).map_err(Error::Unsupported)?;
     let TileConfig::<true, false>(tiling) = job.device.config(Shape::of(job, block).problem())?;
@@ -59,6 +62,7 @@ pub(super) struct Spec {
     kind: Kind,
     pub tiling: Tiling,
     lanes: u32,
+    is_long: bool,
 }
 
 impl Spec {
@@ -71,6 +75,7 @@ impl Spec {
             kind,
             tiling: Tiling { splits: 1, ..tiling },
             lanes: job.device.capabilities().lanes,
+            is_long: job.terms() >= LONG_TERMS * if kind == Kind::Scalars { 1.0 } else { 4.0 },
         }
     }
 
@@ -103,6 +108,14 @@ impl Specialization for Spec {
 
     fn blocks_per_multiprocessor(&self) -> Option<u32> {
         Some(self.tiling.blocks_per_multiprocessor)
+    }
+
+    fn needs_idle_device(&self) -> bool {
+        self.is_long && self.tiling.blocks_per_multiprocessor > 1 && !self.ignores_previous_kernel()
+    }
+
+    fn ignores_previous_kernel(&self) -> bool {
+        self.engine.product.finish.is_independent
     }
 
     fn bind_types(&self, scope: &Scope) {

@@ -26,6 +26,8 @@ pub(super) struct Shape {
     pub is_skinny: bool,
     /// Whether the factors' lines start within cache lines, so that each piece loaded spans two.
     pub straddles: bool,
+    /// Whether they even start within sectors. It is no part of the size class.
+    pub is_ragged: bool,
     /// Whether a factor is patches. That only tells tuned configs apart.
     pub has_patches: bool,
     /// The engine's; see [`super::engines::Spec::block`].
@@ -34,17 +36,19 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn of(job: &Job, block: [u32; 3]) -> Self {
+        let pitches = job.factors[0].line_stride() | job.factors[1].line_stride();
+        let starts_within =
+            |bytes| !(pitches * job.factors[0].element().size()).is_multiple_of(bytes);
         Self {
             element: job.factors[0].element(),
             output: job.target.d.element(),
             sides: job.sides().map(|side| side as u32),
             depth: job.depth() as u32,
             count: job.count() as u32,
-            is_k_major: job.factors.map(|factor| factor.is_k_major()),
+            is_k_major: [job.factors[0].is_k_major(), job.factors[1].is_k_major()],
             is_skinny: job.class == super::Class::Skinny,
-            straddles: job.factors.iter().any(|factor| {
-                !(factor.line_stride() * factor.element().size()).is_multiple_of(128)
-            }),
+            straddles: starts_within(128),
+            is_ragged: starts_within(32),
             has_patches: job.has_patches(),
             block,
         }
@@ -56,7 +60,7 @@ impl Shape {
         let Self { sides: [m, n], depth, count, block: [rows, columns, ks], .. } = self;
         let flags = [self.straddles, self.is_k_major[0], self.is_k_major[1], self.is_skinny];
         let flags = flags.iter().fold(0, |bits, &flag| bits << 1 | u32::from(flag));
-        let quarters = |len: u32| (4.0 * f64::from(len).log2()).ceil() as u32;
+        let quarters = |len: u32| u128::from(len).pow(4).next_power_of_two().ilog2();
         let class = [m, n, depth].iter().fold(0, |bits, &len| bits << 7 | quarters(len));
         Problem {
             element: self.element,
@@ -64,7 +68,7 @@ impl Shape {
             size_class: u32::from(self.has_patches) << 30
                 | (class << 5 | count.ilog2()) << 4
                 | flags,
-            shape: [m, n, depth, count, rows, columns, ks, flags],
+            shape: [m, n, depth, count, rows, columns, ks, flags | u32::from(self.is_ragged) << 4],
         }
     }
 
@@ -78,6 +82,7 @@ impl Shape {
             count,
             is_k_major: [flags & 4 != 0, flags & 2 != 0],
             straddles: flags & 8 != 0,
+            is_ragged: flags & 16 != 0,
             is_skinny: flags & 1 != 0,
             has_patches: problem.size_class >> 30 != 0,
             block: [rows, columns, ks],

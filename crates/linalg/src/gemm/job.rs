@@ -28,18 +28,18 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    pub fn run(self) -> Result {
+    pub fn run(&self) -> Result {
         if self.target.d.is_empty() {
             return Ok(());
         }
         if self.depth() == 0 || self.target.alpha == 0.0 {
             return split::finish_nothing(self.device, &self.target);
         }
-        class::launch(&if self.target.d.is_row_major() || self.target.is_folded() {
-            self
+        if self.target.d.is_row_major() || self.target.is_folded() {
+            class::launch(self)
         } else {
-            self.transposed()
-        })
+            class::launch(&self.transposed())
+        }
     }
 
     /// The same product as Bᵀ·Aᵀ. The target is not folded.
@@ -63,8 +63,14 @@ impl Job<'_> {
         self.target.d.count
     }
 
+    /// The multiply-adds of all of them.
+    pub fn terms(&self) -> f64 {
+        let [m, n] = self.sides();
+        m as f64 * n as f64 * self.depth() as f64 * self.count() as f64
+    }
+
     pub fn types(&self) -> Factors {
-        Factors(self.factors.map(|factor| factor.element()))
+        Factors([self.factors[0].element(), self.factors[1].element()])
     }
 
     pub fn has_patches(&self) -> bool {
@@ -85,7 +91,7 @@ impl Job<'_> {
             let form = self.factors[factor].form();
             Form { is_streamed: is_streamed && form.patching.is_none(), ..form }
         };
-        Product { forms: [0, 1].map(form), finish: self.target.finish() }
+        Product { forms: [form(0), form(1)], finish: self.target.finish() }
     }
 }
 

@@ -134,7 +134,7 @@ impl<'a> Gemm<'a> {
         for (name, factor) in [("A", a), ("B", b)] {
             target.check_input(name, &factor, &written)?;
         }
-        self.job(device, [a, b.transposed()].map(Factor::Matrix), target)?.run()
+        self.job(device, [Factor::Matrix(a), Factor::Matrix(b.transposed())], target)?.run()
     }
 
     /// Whether the choice of kernel is left to the library.

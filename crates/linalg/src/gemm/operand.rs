@@ -91,6 +91,15 @@ impl Corner {
 /// Rows past the last hold anything: their results are never stored.
 #[cube]
 impl Operand {
+    /// The ks of patches that are filters, or images that are not turned.
+    pub fn depth(&self) -> u32 {
+        #[comptime]
+        match &self.window {
+            ComptimeOption::Some(window) => window.tapped,
+            ComptimeOption::None => panic!("a matrix does not know its depth"),
+        }
+    }
+
     pub fn index(&self, batch: u32, row: u32, k: u32, #[comptime] form: Form) -> usize {
         let line = if form.is_k_major { row } else { k };
         let along = if form.is_k_major { k } else { row };

@@ -30,6 +30,7 @@ pub(crate) struct Finish {
     pub sum: ElementType,
     pub has_whole_runs: bool,
     pub is_folded: bool,
+    pub is_independent: bool,
     /// If there is a C, whether it has whole runs.
     pub addend: Option<bool>,
     pub scalings: [Scaling; 2],
@@ -172,17 +173,11 @@ impl Output {
         #[unroll]
         for number in 0..runs.len() {
             let (run, words) = (runs.index(number), finished.index(number));
-            let (start, len) = (self.d.row_start(layer, run.row), run.sums.len());
+            let len = run.sums.len();
             if finish.has_whole_runs {
-                if self.d.has(run.row, self.rows) & (run.column < self.columns) {
-                    store_words::<Stored>(
-                        &mut self.d.items,
-                        start + run.column as usize,
-                        words,
-                        len,
-                    );
-                }
+                self.put_finished(layer, run.row, run.column, words, len);
             } else {
+                let start = self.d.row_start(layer, run.row);
                 #[unroll]
                 for item in 0..len {
                     let column = run.column + comptime!(item as u32);
@@ -192,6 +187,21 @@ impl Output {
                     }
                 }
             }
+        }
+    }
+
+    /// Stores `len` [finished](Self::finish) items in one access, unless they lie outside D.
+    pub fn put_finished(
+        &mut self,
+        layer: u32,
+        row: u32,
+        column: u32,
+        words: &Sequence<u32>,
+        #[comptime] len: usize,
+    ) {
+        let start = self.d.row_start(layer, row);
+        if self.d.has(row, self.rows) & (column < self.columns) {
+            store_words::<Stored>(&mut self.d.items, start + column as usize, words, len);
         }
     }
 

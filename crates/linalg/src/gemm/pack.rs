@@ -5,6 +5,7 @@ use super::job::Job;
 use super::loader::{Loader, Share, place_of};
 use super::operand::{CHUNK_BYTES, Corner, Form, Item, Operand};
 use super::stage::{Stage, Staging};
+use super::target::Target;
 use crate::Matrix;
 use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -60,22 +61,27 @@ pub(crate) struct Packing<'a> {
 
 /// The copies after which both factors are aligned, and k-major or not if that is `wanted`.
 pub(super) fn needed<'a>(job: &Job<'a>, wanted: Option<bool>) -> [Option<Packing<'a>>; 2] {
-    job.factors.map(|factor| {
+    let packing = |factor: &Factor<'a>| {
         let source = factor.matrix()?;
         let (form, (lines, _, stride)) = (Form::of(&source), source.lines());
         let is_k_major = wanted.unwrap_or(form.is_k_major);
         let repeats_a_line = lines > 1 && stride == 0;
         let suits = form.is_aligned && is_k_major == form.is_k_major && !repeats_a_line;
         (!suits).then_some(Packing { source, is_k_major })
-    })
+    };
+    [packing(&job.factors[0]), packing(&job.factors[1])]
 }
 
 /// Makes those copies, and calls `launch` with the job on them.
 pub(super) fn with_aligned(job: &Job, wanted: Option<bool>, launch: fn(&Job) -> Result) -> Result {
-    with_copies(job.device, needed(job, wanted), |copies| {
+    let copies = needed(job, wanted);
+    if copies.iter().all(Option::is_none) {
+        return launch(job);
+    }
+    with_copies(job.device, copies, |copies| {
         let factors =
             [0, 1].map(|factor| copies[factor].map_or(job.factors[factor], Factor::Matrix));
-        launch(&Job { factors, ..*job })
+        launch(&Job { factors, target: Target { is_independent: false, ..job.target }, ..*job })
     })
 }
 

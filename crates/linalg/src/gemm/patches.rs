@@ -77,6 +77,25 @@ impl<'a> Patches<'a> {
         Self { tensor, walks, groups, group_stride, span, is_filter: false, is_turned: false }
     }
 
+    /// Whether each group's channels are neighbours, and follow those of the one before.
+    pub fn has_adjacent_groups(&self) -> bool {
+        self.tensor.strides[3] == 1 && self.group_stride == self.channels()
+    }
+
+    /// With each `count` [adjacent](Self::has_adjacent_groups) groups as one.
+    pub fn merged(&self, count: usize) -> Self {
+        let (mut tensor, groups) = (self.tensor, self.groups / count);
+        tensor.sides[3] *= count;
+        let group_stride = if groups == 1 { 0 } else { tensor.sides[3] };
+        Self { tensor, groups, group_stride, span: tensor.sides[3], ..*self }
+    }
+
+    /// Whether each pixel's channels are whole, aligned chunks.
+    pub fn has_whole_chunks(&self) -> bool {
+        let len = CHUNK_BYTES / self.tensor.element().size();
+        self.is_aligned_to(len) && self.channels().is_multiple_of(len)
+    }
+
     pub fn taps(&self) -> usize {
         self.walks[0].taps * self.walks[1].taps
     }

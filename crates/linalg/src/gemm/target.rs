@@ -17,6 +17,8 @@ pub(crate) struct Target<'a> {
     pub scales: [Option<&'a RawBuffer>; 2],
     pub epilogue: Option<Epilogue<'a>>,
     pub folds: Option<Folds>,
+    /// Whether the work queued just before writes nothing that these results need, and reads none of them.
+    pub is_independent: bool,
 }
 
 /// Says that the rows are pixels which no one stride leads through. Each `span` rows are one line of an
@@ -33,7 +35,16 @@ pub(crate) struct Folds {
 impl<'a> Target<'a> {
     /// One that stores the sums as they are.
     pub fn plain(d: Matrix<'a>, sum: ElementType) -> Self {
-        Self { d, sum, alpha: 1.0, addend: None, scales: [None; 2], epilogue: None, folds: None }
+        Self {
+            d,
+            sum,
+            alpha: 1.0,
+            addend: None,
+            scales: [None; 2],
+            epilogue: None,
+            folds: None,
+            is_independent: false,
+        }
     }
 
     pub fn is_folded(&self) -> bool {
@@ -56,6 +67,12 @@ impl<'a> Target<'a> {
         self.epilogue.and_then(|epilogue| epilogue.operand)
     }
 
+    /// Whether C or the epilogue's operand is D, so that the results cannot be computed twice.
+    pub fn is_in_place(&self) -> bool {
+        let mut inputs = self.addend.map(|(_, c)| c).into_iter().chain(self.operand());
+        inputs.any(|input| input.items.coincides(self.d.items))
+    }
+
     pub fn finish(&self) -> Finish {
         let has_whole_runs = |own: Matrix, number: usize| {
             let mut leaps = self.folds.iter().flat_map(|folds| folds.strides[number]);
@@ -73,6 +90,7 @@ impl<'a> Target<'a> {
             sum: self.sum,
             has_whole_runs: has_whole_runs(self.d, 0),
             is_folded: self.is_folded(),
+            is_independent: self.is_independent,
             addend: self.addend.map(|(_, c)| has_whole_runs(c, 1)),
             scalings: self.scales.map(scaling),
             function: self.epilogue.map(|epilogue| epilogue.function),
@@ -146,10 +164,15 @@ impl<'a> Target<'a> {
 impl<'a> Argument<'a, &'static mut OutputExpand> for &Target<'a> {
     fn push(self, arguments: &mut Arguments<'a>) {
         let (beta, c) = self.addend.unwrap_or((0.0, self.d));
-        for (number, view) in [self.d, c, self.operand().unwrap_or(self.d)].iter().enumerate() {
+        for (number, view) in
+            [&self.d, &c, &self.operand().unwrap_or(self.d)].into_iter().enumerate()
+        {
             arguments.buffer(view.items);
-            let strides = [view.strides[0], view.strides[1], view.batch_stride];
-            strides.into_iter().for_each(|stride| arguments.scalar(stride as u64));
+            arguments.scalars(&[
+                view.strides[0] as u64,
+                view.strides[1] as u64,
+                view.batch_stride as u64,
+            ]);
             if let Some(Folds { height, width, span, strides }) = self.folds {
                 [span, height].into_iter().for_each(|len| DividesBy(len as u32).push_to(arguments));
                 let [image, y] = strides[number];
@@ -158,8 +181,6 @@ impl<'a> Argument<'a, &'static mut OutputExpand> for &Target<'a> {
         }
         self.scales.iter().for_each(|scales| arguments.buffer(scales.unwrap_or(self.d.items)));
         let [rows, columns] = self.d.sides.map(|side| side as u64);
-        for word in [self.bits(self.alpha), self.bits(beta), rows, columns] {
-            arguments.scalar(word);
-        }
+        arguments.scalars(&[self.bits(self.alpha), self.bits(beta), rows, columns]);
     }
 }

@@ -174,13 +174,15 @@ impl Tiling {
         let step = bound + per_reread * rereading + per_load * loading + 53.0;
         // A block that is alone has too few warps to keep four schedulers busy.
         let alone = step * (4.0 / warps).max(1.0) * (1.0 + 0.60 / warps) + waiting;
+        // Few warps hide little of the wait for C.
+        let finishing = if is_fed && kind == Kind::Scalars { (8.0 / warps).max(1.0) } else { 1.0 };
         Pace {
             tile,
             depth: self.depth,
             step,
             least_step: alone.max(latency),
             traffic: 0.0,
-            ends: 1700.0 + 0.12 * rows * columns,
+            ends: 1700.0 + 0.12 * rows * columns * finishing,
             span: 1,
             resident: self.blocks_per_multiprocessor,
         }

@@ -171,7 +171,8 @@ fn an_infinite_pixel_reaches_only_the_results_that_meet_it() {
     let stem = (Geometry { stride: [2; 2], ..PLAIN }, [1, 9, 21, 3], [8, 3, 3, 3], 2);
     let grouped = (Geometry { groups: 2, ..PLAIN }, [1, 5, 5, 48], [16, 3, 3, 24], 2);
     let depthwise = (Geometry { groups: 2, ..PLAIN }, [1, 7, 7, 2], [2, 3, 3, 1], 1);
-    for (geometry, x, w, output) in [stem, grouped, depthwise] {
+    let merged = (Geometry { groups: 8, ..PLAIN }, [2, 5, 6, 16], [24, 3, 3, 2], 2);
+    for (geometry, x, w, output) in [stem, grouped, depthwise, merged] {
         let mut arrays = geometry.sides(x, w).map(|sides| Array::packed(sides, random));
         for place in [[0, 2, 3, x[3] / 2], [0, x[1] - 1, x[2] - 1, 0]] {
             let index = arrays[0].index(place);

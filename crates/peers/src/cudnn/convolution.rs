@@ -51,6 +51,8 @@ pub struct Convolution {
     pub alpha: f64,
     pub beta: f64,
     pub allows_tf32: bool,
+    /// Whether an engine may round partial sums to the output's type, as PyTorch lets it.
+    pub allows_narrow_sums: bool,
 }
 
 /// What x, w and y are called in a graph.

@@ -30,6 +30,7 @@ const MOST_WORKSPACE_BYTES: usize = 1 << 30;
 /// let convolution = Convolution {
 ///     pass: Pass::Forward, tensors, stride: [1; 2], padding: [0; 2], padding_after: [0; 2],
 ///     dilation: [1; 2], is_flipped: false, alpha: 1.0, beta: 0.0, allows_tf32: false,
+///     allows_narrow_sums: false,
 /// };
 /// // SAFETY: each buffer holds its tensor.
 /// unsafe { Cudnn::find()?.prepare(&device, convolution) }?.run()?;
@@ -128,7 +129,7 @@ impl Bound {
         Ok(Self { api, device: device.clone(), convolution, graph, _parts: parts, handle })
     }
 
-    /// The first of a heuristic's configs that are as exact as ours.
+    /// The first of a heuristic's configs that are exact enough.
     fn configs(&self, mode: c_int, most: usize) -> Result<Vec<Descriptor>> {
         let heuristic = Descriptor::new(self.api, HEURISTIC)?
             .with(HEURISTIC_GRAPH, &[self.graph.raw()])?
@@ -144,7 +145,8 @@ impl Bound {
         let is_true_f32 = is_f32 && !self.convolution.allows_tf32;
         let is_barred = |&note: &c_int| match note {
             USES_TENSOR_CORES => is_true_f32,
-            note => note == NARROWS_INPUTS || note == NARROWS_SUMS,
+            NARROWS_SUMS => !self.convolution.allows_narrow_sums,
+            note => note == NARROWS_INPUTS,
         };
         let mut notes = [-1; 16];
         for engine in config.children(CONFIG_ENGINE, ENGINE, 1)? {

@@ -65,7 +65,16 @@ impl Shape {
             second: None,
             size_class: ((((r << 6 | s) << 2 | down) << 2 | across) << 1 | by_channels) << 5
                 | (items.ilog2() / 2),
-            shape: [height, width, by_channels, 0, 0, 0, 0, 0],
+            shape: [
+                height,
+                width,
+                by_channels,
+                u32::from(r * s <= 9 && down * across == 1),
+                0,
+                0,
+                0,
+                0,
+            ],
         }
     }
 }
@@ -84,15 +93,25 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
         ["conv_depthwise", "conv_depthwise_weights"][SUMS_WEIGHTS as usize];
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let [height, width, by_channels, ..] = problem.shape;
-        let most = if by_channels == 1 { [if SUMS_WEIGHTS { 2 } else { 4 }, 7] } else { [8, 1] };
+        let [height, width, by_channels, is_light, ..] = problem.shape;
+        // Small filters without a stride leave registers for larger tiles.
+        let most = match (by_channels == 1, is_light == 1, SUMS_WEIGHTS) {
+            (false, ..) => [8, 2],
+            (_, true, false) => [8, 4],
+            (_, false, true) => [2, 7],
+            _ => [4, 7],
+        };
         // Devices with narrow warps have few registers.
         let most = most.map(|side: u32| if device.lanes < 32 { side.min(2) } else { side });
         let side = |len: u32, most: u32| match SUMS_WEIGHTS {
             true => (1..=most).rfind(|&side| len.is_multiple_of(side)).unwrap_or(1),
             false => len.div_ceil(len.div_ceil(most)),
         };
-        Self { rows: side(height, most[0]), columns: side(width, most[1]), warps: 4 }
+        Self {
+            rows: side(height, most[0]),
+            columns: side(width, most[1]),
+            warps: 4 >> (is_light & by_channels),
+        }
     }
 
     fn candidates(_: &Capabilities, problem: &Problem) -> Vec<Self> {

@@ -55,6 +55,10 @@ impl Specialization for Spec {
         self.threads
     }
 
+    fn ignores_previous_kernel(&self) -> bool {
+        self.finish.is_independent
+    }
+
     fn bind_types(&self, scope: &Scope) {
         scope.register_type::<Item>(self.shape.element.stored().0);
         let index = if self.shape.is_huge { ElementType::U64 } else { ElementType::U32 };

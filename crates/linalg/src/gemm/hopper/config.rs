@@ -105,7 +105,11 @@ impl HopperConfig {
             depth: shape.block[2],
             step: (bound + 0.078 * reading + fetching * fetched + 13.0) * cramped,
             traffic: traffic * fetched,
-            least_step: 1400.0 / f64::from(self.stages),
+            least_step: (1400.0 / f64::from(self.stages)).max(if shape.is_ragged {
+                4.0 * fetched
+            } else {
+                0.0
+            }),
             ends: 80.0 + clustered + 0.018 * rows * columns,
             span: self.blocks_per_cluster(),
             resident: 1,

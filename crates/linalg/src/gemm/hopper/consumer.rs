@@ -7,7 +7,7 @@ use crate::gemm::output::{Output, Run, Sum};
 use crate::gemm::schedule::Unit;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::bulk::{
-    BoxStart, publish_shared, store_box, store_shared, swizzled, wait_for_stores,
+    BoxStart, load_shared, publish_shared, store_box, store_shared, swizzled, wait_for_stores,
 };
 use warpsmith_runtime::kernel::instructions::sync_warp;
 use warpsmith_runtime::kernel::lane;
@@ -156,25 +156,25 @@ impl Consumer {
                     output.put(layer, &runs, finish);
                 } else {
                     let corner = BoxStart { item: column, line: row, layer };
-                    self.store(
-                        &output.finish(layer, &runs, finish),
-                        &warp_rows(&sums, 0u32, 0u32, 2usize),
-                        map,
-                        &corner,
-                    );
+                    let finished = output.finish(layer, &runs, finish);
+                    let start = self.fill_box(&finished, &warp_rows(&sums, 0u32, 0u32, 2usize));
+                    if comptime!(spec.sends_boxes()) {
+                        publish_shared();
+                        sync_warp();
+                        if lane() == 0 {
+                            store_box(map, &corner, start);
+                        }
+                    } else {
+                        sync_warp();
+                        store_lines(output, &corner, start, spec);
+                    }
                 }
             }
         }
     }
 
-    /// Writes the `finished` items of the `runs`, whose places count from the box's, and sends the box.
-    fn store(
-        &mut self,
-        finished: &Sequence<Sequence<u32>>,
-        runs: &Sequence<Run>,
-        map: &BoxMap,
-        corner: &BoxStart,
-    ) {
+    /// Writes the `finished` items of the `runs`, whose places count from the box's. Gives its address.
+    fn fill_box(&mut self, finished: &Sequence<Sequence<u32>>, runs: &Sequence<Run>) -> u32 {
         let spec = self.spec;
         let (row_bytes, size) = comptime!((spec.store_bytes, spec.result_size()));
         let (warp_bytes, boxes) = comptime!(spec.boxes());
@@ -192,17 +192,26 @@ impl Consumer {
             let address = start + swizzled(run.row * row_bytes + run.column * size, row_bytes);
             store_shared(address, finished.index(number), comptime!(2 * size as usize));
         }
-        publish_shared();
-        sync_warp();
-        if lane() == 0 {
-            store_box(map, corner, start);
-        }
+        start
     }
 
     /// The shared memory must outlive the stores from it.
     pub fn finish(&self) {
-        if comptime!(self.spec.store_bytes != 0) {
+        if comptime!(self.spec.sends_boxes()) {
             wait_for_stores(0u32);
         }
+    }
+}
+
+/// Stores the box at `start` in chunks, so that the warp writes whole sectors.
+#[cube]
+fn store_lines(output: &mut Output, corner: &BoxStart, start: u32, #[comptime] spec: Spec) {
+    let (row_bytes, size) = comptime!((spec.store_bytes, spec.result_size()));
+    #[unroll]
+    for turn in 0..comptime!(WARP_ROWS * row_bytes / 16 / 32) {
+        let byte = (lane() + comptime!(32 * turn)) * 16;
+        let words = load_shared(start + swizzled(byte, row_bytes));
+        let (row, column) = (corner.line + byte / row_bytes, corner.item + byte % row_bytes / size);
+        output.put_finished(corner.layer, row, column, &words, comptime!((16 / size) as usize));
     }
 }

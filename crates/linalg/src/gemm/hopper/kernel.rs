@@ -45,7 +45,7 @@ pub(super) fn multiply_in_groups(
         prefetch_map(a);
         prefetch_map(b);
         ring.init();
-        if comptime!(spec.store_bytes != 0) {
+        if comptime!(spec.sends_boxes()) {
             prefetch_map(d);
         }
     }

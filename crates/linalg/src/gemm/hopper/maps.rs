@@ -108,7 +108,7 @@ parameter_struct!(BatchesExpand { _a, _b, are_batches, window_of_a, window_of_b 
 impl<'a> Argument<'a, &'static BatchesExpand> for &Job<'a> {
     fn push(self, arguments: &mut Arguments<'a>) {
         self.factors.iter().for_each(|factor| arguments.buffer(factor.items()));
-        let [a, b] = self.factors.map(|factor| u64::from(factor.batch_stride() != 0));
+        let [a, b] = self.factors.each_ref().map(|factor| u64::from(factor.batch_stride() != 0));
         arguments.scalar(a | b << 1);
         self.factors.iter().for_each(|factor| factor.push_window(arguments));
     }

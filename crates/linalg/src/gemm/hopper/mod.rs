@@ -71,8 +71,12 @@ pub(super) fn launch(job: &Job) -> Result {
     // A product has 64 rows, and as few as 8 columns.
     let [m, n] = job.sides();
     let is_better_turned = m < n && (m <= SLAB as usize / 2 || job.class == Class::Skinny);
-    let job = if is_better_turned && !job.target.is_folded() { job.transposed() } else { *job };
-    pack::with_aligned(&job, k_major_or_not(&job), launch_aligned)
+    let launch = |job: &Job| pack::with_aligned(job, k_major_or_not(job), launch_aligned);
+    if is_better_turned && !job.target.is_folded() {
+        launch(&job.transposed())
+    } else {
+        launch(job)
+    }
 }
 
 fn launch_aligned(job: &Job) -> Result {
@@ -81,17 +85,18 @@ fn launch_aligned(job: &Job) -> Result {
     let units = Units::new(job, config.cluster_tile(), step, config.splits)?;
     split::in_parts(job, units.splits, |job| {
         let spec = Spec::new(job, config);
-        let [a, b] =
-            [0, 1].map(|factor| maps::of_factor(job, factor, spec.factor_box(factor), true));
+        let map = |factor| maps::of_factor(job, factor, spec.factor_box(factor), true);
+        let (a, b) = (map(0)?, map(1)?);
         let d = match spec.store_bytes {
-            0 => EncodedMap::UNUSED,
-            bytes => maps::of_results(job, [bytes / spec.result_size(), WARP_ROWS])?,
+            bytes if spec.sends_boxes() => {
+                maps::of_results(job, [bytes / spec.result_size(), WARP_ROWS])?
+            }
+            _ => EncodedMap::UNUSED,
         };
         // No more clusters than make all of them take equally many tiles.
         let most = (job.device.capabilities().multiprocessors / config.blocks_per_cluster()).max(1);
         let blocks = units.count.div_ceil(units.count.div_ceil(most)) * config.blocks_per_cluster();
-        let maps = [a?, b?];
-        let arguments = (&maps[0], &maps[1], &d, job, &job.target, units);
+        let arguments = (&a, &b, &d, job, &job.target, units);
         // SAFETY: the copy engine and the output keep within the checked matrices, and the ring's
         // barriers order each stage's loads and products.
         unsafe {
@@ -119,9 +124,19 @@ impl Spec {
             && bytes >= 32
             && d.is_row_major()
             && has_whole_units
-            && !job.target.is_folded();
+            && job
+                .target
+                .folds
+                .iter()
+                .flat_map(|folds| folds.strides[0])
+                .all(|stride| (stride * d.element().size()).is_multiple_of(16));
         let config = HopperConfig { splits: 1, ..config };
         Self { product: job.product(), config, store_bytes: if has_boxes { bytes } else { 0 } }
+    }
+
+    /// Whether the copy engine stores the boxes. No map describes folded rows, so their warps do.
+    fn sends_boxes(self) -> bool {
+        self.store_bytes != 0 && !self.product.finish.is_folded
     }
 
     /// The ks of a stage.
@@ -174,6 +189,10 @@ impl Specialization for Spec {
 
     fn blocks_per_cluster(&self) -> u32 {
         self.config.blocks_per_cluster()
+    }
+
+    fn ignores_previous_kernel(&self) -> bool {
+        self.product.finish.is_independent
     }
 
     fn bind_types(&self, scope: &Scope) {

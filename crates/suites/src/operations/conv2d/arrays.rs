@@ -87,7 +87,7 @@ impl Arrays {
     }
 
     /// cuDNN takes C in the output.
-    pub fn for_cudnn(&self) -> Convolution {
+    pub fn for_cudnn(&self, allows_narrow_sums: bool) -> Convolution {
         let Geometry { pass, stride, padding, padding_after, dilation, is_flipped, .. } =
             self.geometry;
         let mut items = [&self.d; 3];
@@ -110,6 +110,7 @@ impl Arrays {
             alpha,
             beta,
             allows_tf32,
+            allows_narrow_sums,
         }
     }
 }

@@ -85,6 +85,12 @@ fn verified(description: Description) -> Description {
             // Past the limits of the copy engine.
             format!("n=1 h=3 w=300 c=64 k=16 r=1 s=2 stride_w=9 dilation_w=260 pad_w=130 {exact} {PASSES}"),
         ])
+        // Groups that are merged, and filters that are turned.
+        .verify([
+            format!("n=2 h=7 w=9 c=24 k=36 groups=6 pad=1 stride=2 mode=conv beta=2 {exact} {PASSES}"),
+            format!("n=2 h=6 w=5 c=32 k=16 groups=8 r=1 s=1,3 type=f32,i8 {exact}"),
+            format!("n=2 h=33 w=35 c=6 k=16 groups=1,2 pad=1 type=f32 {exact}"),
+        ])
         // Stems; and data gradients that are one.
         .verify([
             format!("n=2 h=37 w=41 c=3 k=40 r=7 s=7,8 stride=2 pad=3 {exact} pass=fprop,wgrad"),

@@ -105,17 +105,18 @@ impl Suite for Conv2d {
 
 /// Unless the case works in place, its call first copies C into the output.
 fn peer(arrays: &Arrays, device: &Device, peers: &Peers) -> Result<Peer> {
-    let (scratch_bytes, call) = cudnn_call(arrays, device, peers)?;
+    let (scratch_bytes, call) = cudnn_call(arrays, true, device, peers)?;
     Ok(Peer::new("cuDNN", peers.cudnn()?.version(), call).scratch_bytes(scratch_bytes))
 }
 
 /// cuDNN's scratch memory, and its call.
 fn cudnn_call(
     arrays: &Arrays,
+    allows_narrow_sums: bool,
     device: &Device,
     peers: &Peers,
 ) -> Result<(usize, impl Fn() -> Result + use<>)> {
-    let prepared = peers.prepare_convolution(device, arrays.for_cudnn())?;
+    let prepared = peers.prepare_convolution(device, arrays.for_cudnn(allows_narrow_sums))?;
     let (device, d) = (device.clone(), arrays.d.clone());
     let c = arrays.c.as_ref().filter(|_| !arrays.is_in_place).map(|c| c.buffer.clone());
     Ok((prepared.scratch_bytes(), move || {
@@ -129,7 +130,7 @@ fn expected(arrays: Arrays, case: &Case, device: &Device, peers: &Peers) -> Resu
     let vendors = case.is("reference", "vendor").then(|| {
         let apart =
             Arrays { d: device.alloc_raw(element, len)?, is_in_place: false, ..arrays.clone() };
-        cudnn_call(&apart, device, peers)?.1()?;
+        cudnn_call(&apart, false, device, peers)?.1()?;
         let mut theirs = HostArray::zeroed(element, &[len])?;
         device.read_bytes(&apart.d, theirs.bytes_mut()).map(|()| theirs)
     });
