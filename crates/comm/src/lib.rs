@@ -38,6 +38,7 @@
 
 mod backoff;
 mod communicator;
+mod copier;
 mod grid;
 #[allow(missing_docs, reason = "`#[cube]` generates undocumented twins of documented items")]
 pub mod kernel;
@@ -51,6 +52,7 @@ mod routes;
 mod world;
 
 pub use communicator::Communicator;
+pub use copier::Copier;
 pub use grid::{Grid, Linked};
 pub use kernel::*;
 pub use options::{Options, Transport};

@@ -139,13 +139,12 @@ fn rally(
     serves: bool,
     #[comptime] shape: Shape,
 ) {
-    let last_turn = run.before + run.iterations as u64;
-    let mut is_alive = run.iterations != 0;
-    if is_alive & !serves {
-        is_alive = wait_for_turn(&sender.context, last, run.before + 1, shape);
-    }
-    let mut turn = run.before;
-    while is_alive {
+    let (last_turn, mut turn) = (run.before + run.iterations as u64, run.before);
+    let mut is_alive = true;
+    while is_alive & (turn != last_turn) {
+        if !serves | (turn != run.before) {
+            is_alive = wait_for_turn(&sender.context, last, turn + !serves as u64, shape);
+        }
         turn += 1;
         if comptime!(!shape.operation.signals()) {
             if UNIT_POS_X == 0 {
@@ -153,10 +152,9 @@ fn rally(
             }
         }
         sender.issue(shape);
-        is_alive = turn != last_turn;
-        if is_alive | serves {
-            is_alive &= wait_for_turn(&sender.context, last, turn + !serves as u64, shape);
-        }
+    }
+    if is_alive & serves & (run.iterations != 0) {
+        wait_for_turn(&sender.context, last, last_turn, shape);
     }
     sender.context.flush(shape.group);
 }

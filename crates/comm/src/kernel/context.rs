@@ -109,12 +109,17 @@ impl Context {
         self.link.expect(self.exists & named, Fault::NoSuchChannel)
     }
 
-    /// [`has`](Self::has) for all that a transfer names, and whether its bytes are within their windows.
-    pub(super) fn admits(&self, peer: &Peer, then: &Then, is_within: bool) -> bool {
+    /// Whether all that a transfer names exists.
+    pub(super) fn has_all(&self, peer: &Peer, then: &Then) -> bool {
         let options = comptime!(self.link.wiring.layout.options);
         let signal = !then.has_signal | (then.signal < options.signals);
         let counter = !then.has_counter | (then.counter < options.counters);
-        let named = self.exists & (peer.rank < self.link.ranks()) & signal & counter;
+        self.exists & (peer.rank < self.link.ranks()) & signal & counter
+    }
+
+    /// Whether a transfer [has all](Self::has_all), and its bytes are within their windows. If not, that is reported.
+    pub(super) fn admits(&self, peer: &Peer, then: &Then, is_within: bool) -> bool {
+        let named = self.has_all(peer, then);
         let is_fine = named & is_within;
         if !is_fine {
             if named {

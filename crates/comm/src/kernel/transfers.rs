@@ -5,7 +5,7 @@ use super::group::{meet, member};
 use super::{Context, ContextExpand, Group, Peer, Place, Then};
 use crate::request::{GET, NO_TALLY, PUT, PUT_VALUE, Request};
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::remote::{Reach, add, add_release, store};
+use warpsmith_runtime::kernel::remote::{Reach, add, add_release, load, store};
 
 #[cube]
 impl Context {
@@ -23,9 +23,20 @@ impl Context {
         #[comptime] group: Group,
     ) {
         let is_within = target.has_room_for(bytes) & source.is_own_with_room_for(bytes);
-        if self.admits(&target.peer, then, is_within) {
+        let is_one_word = (bytes == 8) & ((target.address() | source.address()) & 7 == 0);
+        let is_direct = self.link.is_direct(&target.peer);
+        // For the smallest message, the branches of the general case would lengthen a round trip.
+        if is_one_word & is_direct & is_within & self.has_all(&target.peer, then) {
             meet(group);
-            if self.link.is_direct(&target.peer) {
+            if member(group) == 0 {
+                let reach = comptime!(self.link.wiring.reach);
+                store(target.address(), load(source.address(), reach), 64u32, reach);
+                self.notify(&target.peer, then, true);
+            }
+            meet(group);
+        } else if self.admits(&target.peer, then, is_within) {
+            meet(group);
+            if is_direct {
                 copy(self, target.address(), source.address(), bytes, group);
                 meet(group);
                 if member(group) == 0 {

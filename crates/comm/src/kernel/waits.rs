@@ -5,6 +5,7 @@ use super::{COUNTER_BITS, Context, ContextExpand, Group, Link, Place};
 use crate::has_reached;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::Fault;
+use warpsmith_runtime::kernel::instructions::by_value;
 use warpsmith_runtime::kernel::remote::{Reach, clock, load, load_acquire, store};
 
 /// A look at the clock and over the bus takes as long as several polls. Short waits need none.
@@ -105,14 +106,15 @@ impl Context {
         if !has_direct {
             fixed = load(self.word(self.link.state, place), Reach::Gpu);
         }
-        let mut patience = Patience::new();
+        let (mut patience, mut value) = (Patience::new(), 0u64.runtime());
+        let mut awaited = by_value::<u64>(least);
+        // With one test at its end, little lies between the last poll and what follows the wait.
         loop {
-            let value =
-                if has_direct { self.tally(place) } else { self.proxy_share(place) + fixed };
-            if has_reached(value, least, bits) {
-                break;
-            }
             if patience.runs_out(&self.link, value) {
+                awaited = value;
+            }
+            value = if has_direct { self.tally(place) } else { self.proxy_share(place) + fixed };
+            if has_reached(value, awaited, bits) {
                 break;
             }
         }

@@ -1,5 +1,6 @@
 //! How the proxy reads and writes its rank's windows while kernels run.
 
+use crate::Copier;
 use parking_lot::RwLock;
 use std::sync::Arc;
 use warpsmith_runtime::{Device, Error, RawBuffer, Result};
@@ -10,53 +11,28 @@ pub(super) const CHUNK: usize = 1 << 20;
 pub(super) struct Windows {
     /// As bytes, by their numbers.
     pub registered: Arc<RwLock<Vec<RawBuffer>>>,
-    /// A stream of its own: the rank's is held up by the kernel that waits for us.
-    copier: Device,
-    /// The copy engine serves pinned memory with no help from the multiprocessors, which may be full.
-    staging: Option<RawBuffer>,
+    /// The rank's stream is held up by the kernel that waits for us.
+    copier: Copier,
 }
 
 impl Windows {
     pub fn new(device: &Device) -> Result<Self> {
-        let staging = match device.alloc_pinned::<u8>(CHUNK) {
-            Ok(staging) => staging.host_pointer().map(|_| RawBuffer::clone(&staging)),
-            Err(Error::Unsupported(_)) => None,
-            Err(error) => return Err(error),
-        };
-        Ok(Self { registered: Arc::default(), copier: device.new_stream()?, staging })
+        Ok(Self { registered: Arc::default(), copier: Copier::new(device, CHUNK)? })
     }
 
     /// Appends up to a [`CHUNK`] of a window to `message`.
     pub fn read(&self, window: u32, offset: u64, len: usize, message: &mut Vec<u8>) -> Result {
-        let mut range = self.range(window, offset, len)?;
-        if let (None, Some(staging)) = (range.host_pointer(), &self.staging) {
-            let staged = staging.slice(..len)?;
-            self.copier.copy(&range, &staged).and_then(|()| self.copier.sync())?;
-            range = staged;
-        }
-        let start = message.len();
+        let (range, start) = (self.range(window, offset, len)?, message.len());
         message.resize(start + len, 0);
-        let Some(source) = range.host_pointer() else {
-            return self.copier.read_bytes(&range, &mut message[start..]);
-        };
-        // SAFETY: both hold `len` bytes, and kernels leave a source alone until its request is done.
-        unsafe { source.as_ptr().copy_to_nonoverlapping(message[start..].as_mut_ptr(), len) };
-        Ok(())
+        // SAFETY: kernels leave a source alone until its request is done, and there is one proxy.
+        unsafe { self.copier.read(&range, &mut message[start..]) }
     }
 
     /// Writes up to a [`CHUNK`]. Kernels that acquire a later signal see it.
     pub fn write(&self, window: u32, offset: u64, bytes: &[u8]) -> Result {
         let range = self.range(window, offset, bytes.len())?;
-        let staging = self.staging.as_ref().filter(|_| range.host_pointer().is_none());
-        let staged = staging.map(|staging| staging.slice(..bytes.len())).transpose()?;
-        let Some(target) = staged.as_ref().unwrap_or(&range).host_pointer() else {
-            return self.copier.write_bytes(&range, bytes);
-        };
-        // SAFETY: both hold that many bytes, and kernels leave a target alone until they are told.
-        unsafe { target.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        staged.map_or(Ok(()), |staged| {
-            self.copier.copy(&staged, &range).and_then(|()| self.copier.sync())
-        })
+        // SAFETY: kernels leave a target alone until they are told, and there is one proxy.
+        unsafe { self.copier.write(&range, bytes) }
     }
 
     /// Kernels check their requests, but nothing that they write may lead the host astray.

@@ -2,12 +2,16 @@
 
 use super::{Courier, Mail, SUMS};
 use crate::Solver;
-use warpsmith_runtime::{Device, RawBuffer, Result, trace};
+use std::cell::RefCell;
+use warpsmith_comm::Copier;
+use warpsmith_runtime::{RawBuffer, Result, trace};
 
 pub(super) struct ByHost<'a> {
     solver: &'a Solver,
     mail: &'a Mail,
-    copier: Device,
+    copier: Copier,
+    /// The host's copy of a box.
+    bytes: RefCell<Vec<u8>>,
 }
 
 impl<'a> ByHost<'a> {
@@ -16,22 +20,25 @@ impl<'a> ByHost<'a> {
         // These compile the two kernels. The halo is filled again before it is read.
         mail.to_pack.pack(device, field, &mail.boxes(0).outbox)?;
         mail.to_unpack.unpack(device, &mail.boxes(0).inbox, field)?;
-        Ok(Self { solver, mail, copier: device.new_stream()? })
+        let copier =
+            Copier::new(device, mail.boxes(0).outbox.size().max(mail.boxes(0).inbox.size()))?;
+        Ok(Self { solver, mail, copier, bytes: RefCell::default() })
     }
 
-    /// What the inbox is to hold.
-    fn swap(&self, outbox: &[u8]) -> Result<Vec<u8>> {
+    /// Replaces the bytes of the outbox by those of the inbox.
+    fn swap(&self, bytes: &mut Vec<u8>) -> Result {
         let _range = trace::range("MPI Exchange::Halo Exchange");
         let (world, size) = (&self.solver.world, self.solver.precision.size());
         for (rank, parcel) in self.mail.outgoing.iter().enumerate() {
-            let halo = &outbox[parcel.start * size..][..parcel.points.len() * size];
-            world.send(rank, [&outbox[..SUMS * size], halo].concat())?;
+            let halo = &bytes[parcel.start * size..][..parcel.points.len() * size];
+            world.send(rank, [&bytes[..SUMS * size], halo].concat())?;
         }
         let messages = (0..world.ranks()).map(|rank| world.receive(rank));
         let messages = messages.collect::<Result<Vec<_>>>()?;
-        let (sums, halos): (Vec<_>, Vec<_>) =
-            messages.iter().map(|message| message.split_at(SUMS * size)).unzip();
-        Ok([sums, halos].concat().concat())
+        bytes.clear();
+        messages.iter().for_each(|message| bytes.extend_from_slice(&message[..SUMS * size]));
+        messages.iter().for_each(|message| bytes.extend_from_slice(&message[SUMS * size..]));
+        Ok(())
     }
 }
 
@@ -43,15 +50,17 @@ impl Courier for ByHost<'_> {
 
     fn receive(&self, field: &RawBuffer, round: usize) -> Result {
         let boxes = self.mail.boxes(round);
-        let mut outgoing = vec![0; boxes.outbox.size()];
+        let mut bytes = self.bytes.borrow_mut();
+        bytes.resize(boxes.outbox.size(), 0);
         {
             let _range = trace::range("Halo D2H::Halo Exchange");
-            self.copier.read_bytes(&boxes.outbox, &mut outgoing)?;
+            // SAFETY: the outbox is packed, and the interior's kernel touches no box.
+            unsafe { self.copier.read(&boxes.outbox, &mut bytes) }?;
         }
-        let incoming = self.swap(&outgoing)?;
+        self.swap(&mut bytes)?;
         let _range = trace::range("Halo H2D::Halo Exchange");
-        self.copier.write_bytes(&boxes.inbox, &incoming)?;
-        self.copier.sync()?;
+        // SAFETY: what used this inbox two rounds ago ended before this round was sent.
+        unsafe { self.copier.write(&boxes.inbox, &bytes) }?;
         self.mail.to_unpack.unpack(&self.solver.device, &boxes.inbox, field)
     }
 
