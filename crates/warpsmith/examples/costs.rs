@@ -4,7 +4,7 @@
 //! disk cache.
 
 use std::error::Error;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use warpsmith::cubecl::{self, prelude::*};
 use warpsmith::cudarc::driver::result::{launch_kernel, module};
 use warpsmith::{Device, ElementType, Gemm, Matrix, Primitives, RawBuffer, Sum};
@@ -16,18 +16,23 @@ fn doubled(item: u32) -> u32 {
     item * 2
 }
 
-/// The median over batches, each short enough that the driver's queue never fills.
-fn host_time(device: &Device, call: Call) -> Result<Duration, Box<dyn Error>> {
+/// A call's time, and how much more that is than the `bare` one's: medians over batches that take turns,
+/// each short enough that the driver's queue never fills.
+fn host_times(device: &Device, call: Call, bare: Call) -> Result<[f64; 2], Box<dyn Error>> {
     const BATCH: u32 = 50;
-    let mut times = Vec::new();
-    for _ in 0..101 {
+    let microseconds = |call: Call| -> Result<f64, Box<dyn Error>> {
         device.sync()?;
         let start = Instant::now();
         (0..BATCH).try_for_each(|_| call())?;
-        times.push(start.elapsed() / BATCH);
+        Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(BATCH))
+    };
+    let (mut times, mut gaps) = (Vec::new(), Vec::new());
+    for _ in 0..201 {
+        let time = microseconds(call)?;
+        times.push(time);
+        gaps.push(time - microseconds(bare)?);
     }
-    times.sort();
-    Ok(times[times.len() / 2])
+    Ok([times, gaps].map(|mut own| *own.select_nth_unstable_by(100, f64::total_cmp).1))
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -67,11 +72,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("gemm bf16 1024", &|| gemm(&halves, 1024)),
         ("gemm f32 2048", &|| gemm(&floats, 2048)),
     ];
-    println!("{:<24} {:>12} {:>12}", "call", "first", "later");
+    println!("{:<24} {:>12} {:>12} {:>14}", "call", "first", "later µs", "over bare µs");
     for (name, call) in calls {
         let start = Instant::now();
         call()?;
-        println!("{name:<24} {:>12.2?} {:>12.2?}", start.elapsed(), host_time(&device, call)?);
+        let (first, [later, gap]) = (start.elapsed(), host_times(&device, call, &bare)?);
+        println!("{name:<24} {first:>12.2?} {later:>12.2} {gap:>14.2}");
     }
     Ok(())
 }
