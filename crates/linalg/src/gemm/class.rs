@@ -43,6 +43,9 @@ pub enum Class {
 /// The least products that make a batch, and the most multiply-adds of each that is tiny.
 const LEAST_BATCH: usize = 256;
 const TINY: usize = 24 * 24 * 24;
+/// A thread goes through all of k, which takes too long past this unless there are so many results.
+const SHALLOW: usize = 32;
+const MANY_RESULTS: usize = 1 << 19;
 
 impl Class {
     /// All of them.
@@ -102,8 +105,11 @@ impl std::str::FromStr for Class {
 pub(super) fn launch(job: &Job) -> Result {
     let [m, n] = job.sides();
     let is_tiny = m.saturating_mul(n).saturating_mul(job.depth()) <= TINY;
+    let is_brief = job.depth() <= SHALLOW || (m * n).saturating_mul(job.count()) >= MANY_RESULTS;
     match job.class {
-        Class::Automatic if is_tiny && job.count() >= LEAST_BATCH => batched::launch(job),
+        Class::Automatic if is_tiny && is_brief && job.count() >= LEAST_BATCH => {
+            batched::launch(job)
+        }
         Class::Automatic | Class::Skinny => launch_tiled(job),
         Class::Unaligned => pack::with_aligned(job, hopper::k_major_or_not(job), launch_tiled),
         Class::SingleBlock => direct::launch(job, true),

@@ -187,6 +187,12 @@ fn multiply_together<E: Engine>(
 
     of_a.fetch(a, &unit, unit.k);
     of_b.fetch(b, &unit, unit.k);
+    output.prefetch_addend(
+        &unit,
+        comptime!(spec.tile()),
+        comptime!(spec.engine.warps * spec.lanes),
+        comptime!(spec.engine.product.finish),
+    );
     let mut buffer = 0u32;
     for k in range_stepped(unit.k, unit.k_end, depth) {
         of_a.deposit(buffer);

@@ -1,9 +1,10 @@
 //! The one epilogue: every kernel gives its sums to an [`Output`].
 
+use super::schedule::Unit;
 use cubecl::prelude::*;
 use std::any::Any;
 use warpsmith_runtime::kernel::instructions::pair_of_halves;
-use warpsmith_runtime::kernel::memory::{load_words, store_words};
+use warpsmith_runtime::kernel::memory::{load_words, prefetch, store_words};
 use warpsmith_runtime::kernel::words::{from_words, pack};
 use warpsmith_runtime::kernel::{Divisor, Function, apply, from_value, has_ptx, to_value};
 use warpsmith_runtime::{ElementType, parameter_struct};
@@ -186,6 +187,28 @@ impl Output {
                         self.d.items[index] = from_words::<Stored>(words, item);
                     }
                 }
+            }
+        }
+    }
+
+    /// Has a block of so many `threads` ask for its `tile` of C, which then arrives while it multiplies.
+    pub fn prefetch_addend(
+        &self,
+        unit: &Unit,
+        #[comptime] tile: [u32; 2],
+        #[comptime] threads: u32,
+        #[comptime] finish: Finish,
+    ) {
+        let has_hints = has_ptx(0u32);
+        if comptime!(has_hints && finish.addend.is_some()) {
+            let line_len = comptime!(128 / finish.element.size() as u32);
+            let per_row = comptime!(tile[1].div_ceil(line_len) + 1);
+            for line in range_stepped(UNIT_POS_X, comptime!(tile[0] * per_row), threads) {
+                let (row, part) = (line / per_row, line % per_row);
+                let column = unit.column + u32::min(part * line_len, comptime!(tile[1] - 1));
+                let start = self.c.row_start(unit.layer, u32::min(unit.row + row, self.rows - 1));
+                let column = u32::min(column, self.columns - 1) as usize;
+                prefetch::<Stored>(&self.c.items, start + column * self.c.column_stride);
             }
         }
     }

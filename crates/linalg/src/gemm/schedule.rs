@@ -67,7 +67,7 @@ impl Argument<'_, &'static ScheduleExpand> for Units {
 }
 
 #[derive(CubeType)]
-pub(super) struct Unit {
+pub(crate) struct Unit {
     pub batch: u32,
     /// The matrix of the output that takes its sums: each part of k has its own.
     pub layer: u32,

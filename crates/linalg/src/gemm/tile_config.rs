@@ -171,7 +171,11 @@ impl Tiling {
         };
         let per_reread = if kind == Kind::Scalars { 0.49 } else { 0.2 };
         let bound = (rows * columns * depth / per_cycle).max(loading);
-        let step = bound + per_reread * rereading + per_load * loading + 53.0;
+        // A loader transposes k-major tiles for plain multiply-adds, item by item.
+        let turned =
+            (0..2).filter(|&side| shape.is_k_major[side] && kind == Kind::Scalars && !is_fed);
+        let turning = turned.map(|side| f64::from(tile[side]) * depth / 21.0).sum::<f64>();
+        let step = bound + per_reread * rereading + per_load * loading + turning + 53.0;
         // A block that is alone has too few warps to keep four schedulers busy.
         let alone = step * (4.0 / warps).max(1.0) * (1.0 + 0.60 / warps) + waiting;
         // Few warps hide little of the wait for C.

@@ -95,6 +95,12 @@ fn multiply_in_warps<E: Engine>(
     }
     sync_cube();
 
+    output.prefetch_addend(
+        &unit,
+        comptime!(spec.tile()),
+        comptime!(spec.engine.warps * 32),
+        comptime!(spec.engine.product.finish),
+    );
     let down = warp / warps_n;
     let (row, column) = (
         down * comptime!(spec.engine.rows(0)),
