@@ -100,8 +100,7 @@ fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
     summaries::build(job, &pyramid, group_bits, levels)?;
 
     let config: DescentConfig = device.config(job.problem)?;
-    let items = config.items_per_thread
-        / if are_few(job) && job.k > capabilities.lanes as usize { 2 } else { 1 };
+    let items = config.items_per_thread / if are_few(job) { 2 } else { 1 };
     let warps = (capacity as u32 / items / capabilities.lanes).clamp(1, 32);
     let threads = tiling::threads_of(warps, capabilities);
     let spec = Spec {
@@ -125,7 +124,7 @@ fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct DescentConfig {
-    /// Candidates for each thread, which gives the block's size. Few rows with a large `k` get twice the threads.
+    /// Candidates for each thread, which gives the block's size. Few rows get twice the threads.
     items_per_thread: u32,
 }
 
