@@ -48,6 +48,40 @@ fn method_lengths(device: &Device) -> [usize; 3] {
     }
 }
 
+/// One that takes passes for all that no block holds.
+fn finishing_in_tiles(device: &Device) -> Device {
+    let device = with_config(device, "radix_sort_sampling", json!({"tiles": 0}));
+    with_config(&device, "radix_sort", json!({"finish_in_tiles": true}))
+}
+
+/// Cuts fall among ties, and wide ranges of floats are spread by value unless one is not finite.
+#[test]
+fn buckets_between_samples_hold_any_keys() {
+    type Shape = fn(u32, usize) -> f32;
+    let shapes: [(&str, Shape); 7] = [
+        ("both signs", |bits, _| bits.cast_signed() as f32 / 1e9),
+        ("all equal", |_, _| 2.5),
+        ("two values", |bits, _| [-1e30, 3e-20][bits as usize % 2]),
+        ("mostly zeros", |bits, _| [0.0, -0.0, 0.0, bits as f32][bits as usize % 4]),
+        ("alike in every tile", |_, index| (index % 7) as f32),
+        ("descending", |_, index| -(index as f32)),
+        ("the ends", |bits, index| {
+            [f32::MAX, f32::NEG_INFINITY].get(index % 500).map_or(bits as f32, |&end| end)
+        }),
+    ];
+    let device = device();
+    let len = method_lengths(&device)[1] + 2;
+    for (name, shape) in shapes {
+        let keys = Vec::from_iter(
+            random::<u32>(len).into_iter().zip(0..).map(|(bits, index)| shape(bits, index)),
+        );
+        // Adding 0 makes -0 equal to it.
+        let bits = |key: &f32| (key + 0.0).to_bits().cast_signed();
+        let rank = |key: &f32| bits(key) ^ (bits(key) >> 31 & i32::MAX);
+        check(&device, RadixSort::new(), &keys, len, rank, name);
+    }
+}
+
 #[test]
 fn every_length_sorts() {
     for device in devices() {
@@ -95,7 +129,7 @@ fn every_distribution_sorts() {
         ("a sentinel", |bits, index| if index % 9 == 0 { u64::MAX } else { bits }),
     ];
     for device in devices() {
-        let device = with_config(&device, "radix_sort", json!({"finish_in_tiles": true}));
+        let device = finishing_in_tiles(&device);
         let len = method_lengths(&device)[2];
         for (name, shape) in shapes {
             let keys: Vec<_> = random::<u64>(len)
@@ -125,7 +159,7 @@ fn descending_is_stable_for_signed_keys() {
 
 #[test]
 fn zeros_are_equal_and_every_nan_is_last() {
-    let device = with_config(&device(), "radix_sort", json!({"finish_in_tiles": true}));
+    let device = finishing_in_tiles(&device());
     let special = [
         0.0,
         -0.0,
@@ -181,7 +215,7 @@ fn half_floats_sort_descending_with_nan_first() {
 
 #[test]
 fn only_the_bit_range_is_compared() {
-    let device = with_config(&device(), "radix_sort", json!({"finish_in_tiles": true}));
+    let device = finishing_in_tiles(&device());
     for len in method_lengths(&device) {
         // An empty range copies.
         for (begin, end) in [(0, 0), (32, 32), (3, 12), (5, 31)] {

@@ -14,7 +14,8 @@ use warpsmith_harness::{
 
 /// 1000 iterations on 4096² points, at the 42 GLU/s of jacobi-hip's method in CUDA on an H100.
 const THREE_PASS_US: f64 = 4096.0 * 4096.0 * 1000.0 / 42e3;
-const OWN_GROUP: Group = Group { name: "jacobi", goal: 830.0 / 42.0 };
+/// Its goal is 830 GLU/s, where the plain method makes 42.
+const OWN_GROUP: Group = Group { name: "jacobi", goal: 19.8 };
 const MOST_ITERATIONS: usize = 1 << 24;
 
 pub(crate) struct Jacobi;
