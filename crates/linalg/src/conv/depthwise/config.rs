@@ -60,21 +60,13 @@ impl Shape {
         let (by_channels, items) =
             (u32::from(self.lanes_take_channels), images.places() * images.channels());
         let [height, width] = images.walks.map(|walk| walk.places as u32);
+        let is_light = self.lanes_take_channels && r * s <= 9 && down * across == 1;
         Problem {
             element: self.element,
             second: None,
             size_class: ((((r << 6 | s) << 2 | down) << 2 | across) << 1 | by_channels) << 5
                 | (items.ilog2() / 2),
-            shape: [
-                height,
-                width,
-                by_channels,
-                u32::from(r * s <= 9 && down * across == 1),
-                0,
-                0,
-                0,
-                0,
-            ],
+            shape: [height, width, by_channels, u32::from(is_light), 0, 0, 0, 0],
         }
     }
 }
@@ -110,7 +102,7 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
         Self {
             rows: side(height, most[0]),
             columns: side(width, most[1]),
-            warps: 4 >> (is_light & by_channels),
+            warps: if is_light == 1 { 2 } else { 4 },
         }
     }
 

@@ -228,13 +228,12 @@ impl<'a> Job<'a> {
         // A sort of bare bytes is one pass. A second sort in passes doubles a small call's launches.
         let is_one_pass = self.format.key_size() == 1 && !has_indices && self.k > self.longest / 8;
         // The leading digit of floats splits them badly, so a whole sort of many takes a further pass.
-        let most = match (
-            has_indices && is_large,
-            self.keys.element() == ElementType::F32 && self.problem.size_class > 24,
-        ) {
-            (true, _) => self.longest / 3 * 2,
-            (_, true) => self.longest / 2,
-            _ => self.longest / 3,
+        let are_many_floats =
+            self.keys.element() == ElementType::F32 && self.problem.size_class > 24;
+        let most = if has_indices && is_large {
+            self.longest / 3 * 2
+        } else {
+            self.longest / if are_many_floats { 2 } else { 3 }
         };
         narrowing::suits(self) && !is_one_pass && (!self.is_sorted || self.k <= most)
     }
