@@ -80,10 +80,22 @@ impl Request {
 /// ```
 #[cube]
 pub fn has_reached(count: u64, target: u64, #[comptime] bits: u32) -> bool {
-    // The sign of the difference, from parts whose subtraction cannot overflow on the host.
-    let sign = comptime!(1u64 << (bits - 1));
-    let low = comptime!(sign - 1);
-    (((count & low | sign) - (target & low)) ^ count ^ target) & sign != 0
+    (wrapping_difference(count, target) << comptime!(u64::from(64 - bits))) as i64 >= 0
+}
+
+fn wrapping_difference(count: u64, target: u64) -> u64 {
+    count.wrapping_sub(target)
+}
+
+/// CubeCL has no `wrapping_sub`, but in a kernel every subtraction wraps.
+mod wrapping_difference {
+    use cubecl::prelude::*;
+    pub(super) use subtract::expand;
+
+    #[cube]
+    pub(crate) fn subtract(count: u64, target: u64) -> u64 {
+        count - target
+    }
 }
 
 #[cfg(test)]

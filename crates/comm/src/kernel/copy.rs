@@ -12,21 +12,32 @@ const fn loads_in_flight(group: Group, unit: usize) -> usize {
     if matches!(group, Group::Thread) && unit == 16 { 8 } else { 4 }
 }
 
+/// How a copy is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Manner {
+    group: Group,
+    reach: Reach,
+    source_reach: Option<Reach>,
+}
+
+/// Nobody writes a put's source meanwhile, so an `is_put` reads it plainly, through the L1 cache.
 #[cube]
 pub(super) fn copy(
     context: &Context,
     target: u64,
     source: u64,
     bytes: u64,
+    #[comptime] is_put: bool,
     #[comptime] group: Group,
 ) {
     let reach = comptime!(context.link.wiring.reach);
+    let manner = comptime!(Manner { group, reach, source_reach: (!is_put).then_some(reach) });
     let ends = (target | source) as u32;
     // For the smallest messages, the instructions of the general case would be most of the time.
     if (bytes == 8) & (ends & 7 == 0) {
-        copy_one(target, source, 8usize, group, reach);
+        copy_one(target, source, 8usize, manner);
     } else if (bytes == 4) & (ends & 3 == 0) {
-        copy_one(target, source, 4usize, group, reach);
+        copy_one(target, source, 4usize, manner);
     } else {
         // At most three parts: up to a boundary of 16 bytes, whole units of 16, and the rest.
         let mut done = 0u64;
@@ -39,16 +50,16 @@ pub(super) fn copy(
                     is_copied = try_bulk_copy(context.staging, to, from, len);
                 }
                 if !is_copied {
-                    copy_units(to, from, len, 16usize, group, reach);
+                    copy_units(to, from, len, 16usize, manner);
                 }
                 done += len;
             } else {
                 let head = 16u64 - (to & 15);
                 let len = select((((to ^ from) as u32) & 15 == 0) & (head < left), head, left);
                 if ((to | from | len) as u32) & 3 == 0 {
-                    copy_units(to, from, len, 4usize, group, reach);
+                    copy_units(to, from, len, 4usize, manner);
                 } else {
-                    copy_units(to, from, len, 1usize, group, reach);
+                    copy_units(to, from, len, 1usize, manner);
                 }
                 done += len;
             }
@@ -57,15 +68,10 @@ pub(super) fn copy(
 }
 
 #[cube]
-fn copy_one(
-    target: u64,
-    source: u64,
-    #[comptime] unit: usize,
-    #[comptime] group: Group,
-    #[comptime] reach: Reach,
-) {
+fn copy_one(target: u64, source: u64, #[comptime] unit: usize, #[comptime] manner: Manner) {
+    let (group, reach) = comptime!((manner.group, manner.reach));
     if member(group) == 0 {
-        store_unit(target, &load_unit(source, unit, reach), unit, reach);
+        store_unit(target, &load_unit(source, unit, manner.source_reach), unit, reach);
     }
 }
 
@@ -76,9 +82,9 @@ fn copy_units(
     source: u64,
     bytes: u64,
     #[comptime] unit: usize,
-    #[comptime] group: Group,
-    #[comptime] reach: Reach,
+    #[comptime] manner: Manner,
 ) {
+    let (group, reach) = comptime!((manner.group, manner.reach));
     let (size, count) = comptime!((unit as u64, loads_in_flight(group, unit)));
     let stride = members(group) as u64 * size;
     let mut first = member(group) as u64 * size;
@@ -88,7 +94,8 @@ fn copy_units(
         for step in 0..count {
             // Reading the first again, instead of branching, lets all loads start before any store.
             let offset = first + stride * comptime!(step as u64);
-            loaded.push(load_unit(source + select(offset < bytes, offset, first), unit, reach));
+            let address = source + select(offset < bytes, offset, first);
+            loaded.push(load_unit(address, unit, manner.source_reach));
         }
         #[unroll]
         for step in 0..count {

@@ -26,18 +26,25 @@ impl Context {
         let is_one_word = (bytes == 8) & ((target.address() | source.address()) & 7 == 0);
         let is_direct = self.link.is_direct(&target.peer);
         // For the smallest message, the branches of the general case would lengthen a round trip.
-        if is_one_word & is_direct & is_within & self.has_all(&target.peer, then) {
-            meet(group);
+        let is_plain = is_one_word & is_direct & is_within & self.has_all(&target.peer, then);
+        meet(group);
+        let (reach, mut word) = (comptime!(self.link.wiring.reach), 0u64.runtime());
+        // A lone thread does not even branch before its load. In other cases any word will do.
+        if comptime!(group == Group::Thread) {
+            word = load(select(is_plain, source.address(), self.link.state), reach);
+        }
+        if is_plain {
             if member(group) == 0 {
-                let reach = comptime!(self.link.wiring.reach);
-                store(target.address(), load(source.address(), reach), 64u32, reach);
+                if comptime!(group != Group::Thread) {
+                    word = load(source.address(), reach);
+                }
+                store(target.address(), word, 64u32, reach);
                 self.notify(&target.peer, then, true);
             }
             meet(group);
         } else if self.admits(&target.peer, then, is_within) {
-            meet(group);
             if is_direct {
-                copy(self, target.address(), source.address(), bytes, group);
+                copy(self, target.address(), source.address(), bytes, true, group);
                 meet(group);
                 if member(group) == 0 {
                     self.notify(&target.peer, then, true);
@@ -84,7 +91,7 @@ impl Context {
         if self.admits(&source.peer, &then, is_within) {
             meet(group);
             if self.link.is_direct(&source.peer) {
-                copy(self, target.address(), source.address(), bytes, group);
+                copy(self, target.address(), source.address(), bytes, false, group);
                 meet(group);
             } else if member(group) == 0 {
                 let request = self.request(GET, source, target.window, target.offset, bytes, &then);

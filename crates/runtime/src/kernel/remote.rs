@@ -83,22 +83,24 @@ pub fn fence(#[comptime] reach: Reach) {
     gpu_asm!("fence.acq_rel.{reach};");
 }
 
-/// Reads 1, 4, 8 or 16 `bytes`, as whole words.
+/// Reads 1, 4, 8 or 16 `bytes`, as whole words. Without a `reach` it is a plain read, which may stay in
+/// the L1 cache and must not race with a write.
 #[cube]
 pub fn load_unit(
     address: u64,
     #[comptime] bytes: usize,
-    #[comptime] reach: Reach,
+    #[comptime] reach: Option<Reach>,
 ) -> Sequence<u32> {
     let address = by_value::<u64>(address);
     let size!(N) = comptime!(bytes.div_ceil(4));
     let form = comptime!(unit_form(bytes));
     let unit: Vector<u32, N>;
-    gpu_asm!("ld.relaxed.{reach}.global.{form} {}, [{}];", out(_) unit, in(_) address);
+    let order = comptime!(reach.map_or("weak".into(), |reach| format!("relaxed.{reach}")));
+    gpu_asm!("ld.{order}.global.{form} {}, [{}];", out(_) unit, in(_) address);
     to_words::<Vector<u32, N>>(by_value::<Vector<u32, N>>(unit))
 }
 
-/// The inverse of [`load_unit`].
+/// The inverse of [`load_unit`]. It takes no room in the L1 cache.
 #[cube]
 pub fn store_unit(
     address: u64,
@@ -109,7 +111,7 @@ pub fn store_unit(
     let size!(N) = comptime!(bytes.div_ceil(4));
     let form = comptime!(unit_form(bytes));
     let unit = by_value::<Vector<u32, N>>(from_words::<Vector<u32, N>>(words, 0usize));
-    gpu_asm!("st.relaxed.{reach}.global.{form} [{}], {};", in(_) by_value::<u64>(address), in(_) unit);
+    gpu_asm!("st.relaxed.{reach}.global.L1::no_allocate.{form} [{}], {};", in(_) by_value::<u64>(address), in(_) unit);
 }
 
 fn unit_form(bytes: usize) -> &'static str {
