@@ -162,6 +162,11 @@ impl Expression {
         written.any(|written| self.accesses().any(|read| read.buffer.overlaps(&written.buffer)))
     }
 
+    /// Whether all its buffers start on a boundary of so many bytes.
+    pub fn is_aligned_to(&self, bytes: usize) -> bool {
+        self.accesses().all(|access| access.buffer.is_aligned_to(bytes))
+    }
+
     pub(super) fn push_operands<'a>(&'a self, arguments: &mut Arguments<'a>) {
         for operand in &self.operands {
             match operand {

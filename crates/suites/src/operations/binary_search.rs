@@ -66,6 +66,7 @@ impl Suite for BinarySearch {
         .verify([
             "n=0,1,4095:4097,2^16-1,2^24+3 needles=2^19+3",
             "n=2^17+1 needles=2^19+3 type=i128 out_type=u64",
+            "n=2^20+77 needles=2^19+3 type=u32,i16 distribution=few_values,low_entropy offset=0,1",
         ])
         .scoreboard(IRREGULAR, "n=2^26", 1.3, 2.5)
     }
