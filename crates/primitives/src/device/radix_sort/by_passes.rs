@@ -23,7 +23,7 @@ pub(super) fn sort(job: &Job) -> Result {
     let digits = job.mask.digits();
     let may_finish = config.finish_in_tiles && !format.is_wide();
     let slots = Slots::new(digits, if may_finish { digits.saturating_sub(2).min(5) } else { 0 });
-    let finisher = in_tiles::Spec::new(job, format.stored())?;
+    let finisher = in_tiles::Spec::new(job.device, job.problem, format.stored())?;
     let tile_len = finisher.tile_len();
     let least_stride = (tile_len - plan::largest_bucket(tile_len)) as usize;
     let most_bounds = if slots.most_leading > 0 { len / least_stride + 2 } else { 0 };

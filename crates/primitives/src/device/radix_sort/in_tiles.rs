@@ -83,7 +83,7 @@ impl Config for TileConfig {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Spec {
+pub(in crate::device) struct Spec {
     pub format: KeyFormat,
     pub threads: u32,
     pub items: u32,
@@ -93,13 +93,13 @@ pub(super) struct Spec {
 }
 
 impl Spec {
-    pub fn new(job: &Job, format: KeyFormat) -> Result<Self> {
-        let problem = Problem { second: second_of(format), ..job.problem };
+    pub fn new(device: &Device, problem: Problem, format: KeyFormat) -> Result<Self> {
+        let problem = Problem { second: second_of(format), ..problem };
         let TileConfig {
             threads_per_block: threads,
             items_per_thread: items,
             blocks_per_multiprocessor,
-        } = job.device.config(problem)?;
+        } = device.config(problem)?;
         Ok(Self { format, threads, items, blocks_per_multiprocessor, has_narrow_range: false })
     }
 
@@ -149,6 +149,18 @@ impl Spec {
         self.threads * self.items
     }
 
+    /// The smallest block, up to this one, for each of so many `rows` of `len` items.
+    pub fn fitted(self, len: usize, rows: usize, device: &Device) -> Option<Self> {
+        if len > self.tile_len() as usize / 2 {
+            return (len <= self.tile_len() as usize).then_some(self);
+        }
+        // Few rows all run at once, even with only four items for each thread.
+        let each = rows.div_ceil(device.capabilities().multiprocessors as usize);
+        let are_many =
+            each > 1 && each * len > 4 * tiling::threads_of(32, device.capabilities()) as usize;
+        Some(self.narrowed(len, are_many, device))
+    }
+
     /// A smaller block for stretches of `len` items. Few want many threads each; many want the least work.
     pub fn narrowed(self, len: usize, are_many: bool, device: &Device) -> Self {
         let (lanes, most_threads) =
@@ -187,16 +199,6 @@ impl Specialization for Spec {
     fn bind_types(&self, scope: &Scope) {
         self.format.bind_types(scope);
     }
-}
-
-/// The smallest block that holds a row, if any does.
-pub(super) fn spec_for_rows(job: &Job) -> Result<Option<Spec>> {
-    let spec = Spec::new(job, job.format)?;
-    if job.row_len > spec.tile_len() as usize / 2 {
-        return Ok((job.row_len <= spec.tile_len() as usize).then_some(spec));
-    }
-    let are_many = job.rows >= job.device.capabilities().multiprocessors as usize;
-    Ok(Some(spec.narrowed(job.row_len, are_many, job.device)))
 }
 
 pub(super) fn sort_rows(job: &Job, spec: Spec) -> Result {

@@ -25,6 +25,8 @@ mod tickets;
 mod tile_sort;
 
 pub(super) use by_counting::count_before;
+pub(super) use in_tiles::Spec as TileSpec;
+pub(super) use tile_sort::{Held, TileSort};
 
 use super::arguments::{check_index_type, count_rows};
 use super::columns::{Columns, check_item_for_item, check_pairs};
@@ -193,7 +195,8 @@ impl<'a> RadixSort<'a> {
                     plan.sort(&Job { device, ..job })
                 });
             }
-            if let Some(spec) = in_tiles::spec_for_rows(&job)? {
+            let largest = in_tiles::Spec::new(device, job.problem, format)?;
+            if let Some(spec) = largest.fitted(job.row_len, rows, device) {
                 return in_tiles::sort_rows(&job, spec);
             }
             if rows == 1 {

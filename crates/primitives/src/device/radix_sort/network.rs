@@ -28,14 +28,16 @@ impl Config for NetworkConfig {
     const KERNEL: &str = "radix_sort_network";
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let sized = |warps| Self { threads_per_block: warps * device.lanes, items_per_thread: 8 };
+        // Few keys leave most warps idle, so each should be done soon.
+        let items_per_thread = if problem.size_class <= 14 { 2 } else { 8 };
+        let sized = |warps| Self { threads_per_block: warps * device.lanes, items_per_thread };
         Some(sized(4)).filter(|config| config.check(device, problem).is_ok()).unwrap_or(sized(1))
     }
 
     fn candidates(device: &Capabilities, _: &Problem) -> Vec<Self> {
         let with_items = |warps: u32| {
             let threads_per_block = warps * device.lanes;
-            [4, 8, 16].map(|items_per_thread| Self { threads_per_block, items_per_thread })
+            [2, 4, 8, 16].map(|items_per_thread| Self { threads_per_block, items_per_thread })
         };
         [2, 4, 8].into_iter().flat_map(with_items).collect()
     }

@@ -31,7 +31,7 @@ const MATES: u32 = 4;
 /// One thread's pairs. Warps share a tile evenly, however short it is; within its warp's part, a
 /// thread's items are a warp's width apart.
 #[derive(CubeType)]
-pub(super) struct Held {
+pub(in crate::device) struct Held {
     keys: Array<Key>,
     values: Array<Value>,
     /// The length of the tile.
@@ -47,7 +47,7 @@ pub(super) struct Held {
 
 /// Bounds on the ordinals of a tile.
 #[derive(CubeType)]
-pub(super) struct Range {
+pub(in crate::device) struct Range {
     pub least: Limb,
     pub greatest: Limb,
 }
@@ -213,13 +213,17 @@ fn top_word(limb: Limb, #[comptime] format: KeyFormat) -> u32 {
 
 /// A block's shared memory.
 #[derive(CubeType)]
-pub(super) struct TileSort {
+pub(in crate::device) struct TileSort {
     keys: Shared<[Key]>,
     values: Shared<[Value]>,
     /// Where in the tile each key was at first.
     origins: Shared<[u16]>,
     /// Its counters double as those of the bins, which are numbers 1 and up. Then come spare ones.
     ranker: RadixRank,
+    /// If the sort is partial, only so many pairs are written.
+    kept: u32,
+    #[cube(comptime)]
+    is_partial: bool,
     #[cube(comptime)]
     spec: Spec,
 }
@@ -236,6 +240,15 @@ struct Seeker {
 #[cube]
 impl TileSort {
     pub fn new(#[comptime] spec: Spec) -> TileSort {
+        TileSort::allocate(0u32, false, spec)
+    }
+
+    /// One that writes only the first `kept` pairs, from one to all of the tile.
+    pub fn keeping(kept: u32, #[comptime] spec: Spec) -> TileSort {
+        TileSort::allocate(kept, true, spec)
+    }
+
+    fn allocate(kept: u32, #[comptime] is_partial: bool, #[comptime] spec: Spec) -> TileSort {
         TileSort {
             keys: Shared::<[Key]>::new_slice(comptime!(spec.shared_len(true))),
             values: Shared::<[Value]>::new_slice(comptime!(
@@ -245,6 +258,8 @@ impl TileSort {
                 spec.shared_len(spec.format.tracks_origins())
             )),
             ranker: RadixRank::new(spec.threads, comptime!(spec.tile_len() + 36)),
+            kept,
+            is_partial,
             spec,
         }
     }
@@ -396,8 +411,13 @@ impl TileSort {
         spread: &Spread,
     ) {
         let spec = self.spec;
+        let mut end = len;
+        if comptime!(self.is_partial) {
+            let last_bin = spread.bin(self.seeker(self.kept - 1, ordering).ordinal, spec);
+            end = self.ranker.counters[last_bin as usize + 1];
+        }
         let mut place = UNIT_POS_X;
-        while place < len {
+        while place < end {
             let mut seekers = Sequence::<Seeker>::new();
             let mut ranks = Array::<u32>::new(comptime!(BATCH as usize));
             let mut is_crowded = false;
@@ -405,7 +425,7 @@ impl TileSort {
             for item in 0..comptime!(BATCH as usize) {
                 // Past the end, a thread does its first key again.
                 let next = place + comptime!(item as u32 * spec.threads);
-                let seeker = self.seeker(select(next < len, next, place), ordering);
+                let seeker = self.seeker(select(next < end, next, place), ordering);
                 let bin = spread.bin(seeker.ordinal, spec) as usize;
                 // Keys of other bins are all less or all greater, so it does no harm to count them.
                 let start = u32::min(self.ranker.counters[bin], len - MATES);
@@ -422,9 +442,9 @@ impl TileSort {
                 #[unroll]
                 for item in 0..comptime!(BATCH as usize) {
                     let bin = spread.afresh().bin(seekers.index(item).ordinal, spec) as usize;
-                    let end = self.ranker.counters[bin + 1];
+                    let bin_end = self.ranker.counters[bin + 1];
                     let mut mate = self.ranker.counters[bin] + MATES;
-                    while mate < end {
+                    while mate < bin_end {
                         ranks[item] -=
                             self.count_down(0u32, 0u32, mate, seekers.index(item), ordering);
                         mate = afresh(mate + 1);
@@ -434,12 +454,10 @@ impl TileSort {
             #[unroll]
             for item in 0..comptime!(BATCH as usize) {
                 let seeker = seekers.index(item);
-                target.deliver(
-                    first + ranks[item] as usize,
-                    seeker.key,
-                    self.value(seeker.place),
-                    spec.format,
-                );
+                if comptime!(!self.is_partial) | (ranks[item] < self.kept) {
+                    let value = self.value(seeker.place);
+                    target.deliver(first + ranks[item] as usize, seeker.key, value, spec.format);
+                }
             }
             place += comptime!(BATCH * spec.threads);
         }
@@ -524,7 +542,8 @@ impl TileSort {
     }
 
     fn deliver_as_is(&self, target: &mut Pairs, first: usize, len: u32) {
-        for place in range_stepped(UNIT_POS_X, len, self.spec.threads) {
+        let end = if comptime!(self.is_partial) { self.kept } else { len };
+        for place in range_stepped(UNIT_POS_X, end, self.spec.threads) {
             target.deliver(
                 first + place as usize,
                 self.keys[place as usize],

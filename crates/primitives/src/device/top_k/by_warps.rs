@@ -2,8 +2,9 @@
 //!
 //! The lanes hold the best keys so far, in order. Of each warp's width of further keys, those that
 //! beat the last of them go in, best first, so no order of the keys takes more than `k` steps for it.
-//! Segments that turn out too long are listed for [`super::descent`].
+//! Segments that turn out too long are [listed](super::listing).
 
+use super::listing::{self, enlist};
 use super::results::{Grouping, Rows};
 use super::{Job, descent};
 use crate::device::columns::Pairs;
@@ -14,16 +15,10 @@ use crate::operator::Operator;
 use crate::warp;
 use cubecl::prelude::*;
 use std::any::Any;
+use warpsmith_runtime::Result;
 use warpsmith_runtime::kernel::instructions::{ballot, shuffle, shuffle_up};
-use warpsmith_runtime::kernel::memory::{fetch_add, fetch_max};
 use warpsmith_runtime::kernel::{block_index, lane, lanes, warp_index};
 use warpsmith_runtime::launch::Specialization;
-use warpsmith_runtime::{ElementType, Result};
-
-/// The words of the list: how many segments it has, where the last of them ends, and their numbers.
-pub(super) const LISTED: usize = 0;
-const REACH: usize = 1;
-pub(super) const NUMBERS: usize = 2;
 
 /// Keys that a lane has in flight.
 const BATCH: u32 = 8;
@@ -37,41 +32,26 @@ fn most_keys(job: &Job) -> usize {
 }
 
 pub(super) fn suits(job: &Job) -> bool {
-    let device = job.device.capabilities();
-    // Listing takes further launches, which few segments do not repay.
-    let are_mostly_short = job.segments.is_some()
-        && job.rows >= 4 * device.multiprocessors as usize
-        && 2 * job.keys.len() / job.rows <= most_keys(job);
-    // Blocks that each have a multiprocessor are done sooner than warps, unless the rows are tiny.
-    let fills_a_block = descent::are_few(job) && job.longest > 4 * device.lanes as usize;
-    let are_all_short = job.longest <= most_keys(job) && !fills_a_block;
-    job.k <= device.lanes as usize && (are_all_short || are_mostly_short)
+    let are_mostly_short = job.segments.is_some() && 2 * job.mean_len() <= most_keys(job);
+    let are_short = job.longest <= most_keys(job) || are_mostly_short;
+    job.k <= job.device.capabilities().lanes as usize && are_short && !job.leaves_blocks_idle()
 }
 
 /// `shape` is that for the long segments.
 pub(super) fn launch(job: &Job, shape: descent::Shape) -> Result {
     let (device, most_keys) = (job.device, most_keys(job));
-    let most_listed = job.rows.min(job.keys.len() / (most_keys + 1));
     let spec = Spec {
         grouping: Grouping::of(job),
         threads: threads_of(4, device.capabilities()),
         enlists: job.longest > most_keys,
     };
-    let (_scratch, [list]) = device.scratch([(NUMBERS + most_listed) * size_of::<u64>()])?;
-    let list = list.reinterpret(ElementType::U64)?;
-    if spec.enlists {
-        device.fill_bytes(&list.slice(..NUMBERS)?, 0)?;
-    }
     let blocks = job.rows.div_ceil((spec.threads / device.capabilities().lanes) as usize);
-    let arguments = (job.keys, job.target, &list, job, job.mask(), most_keys);
-    // SAFETY: offsets are clamped to the keys, the list to its length, and the outputs have `k`
-    // places for each row.
-    unsafe { device.launch(keep_best::expand, blocks, arguments, spec) }?;
-    if !spec.enlists {
-        return Ok(());
-    }
-    let reached = job.keys.with_count(&list.slice(REACH..=REACH)?)?;
-    descent::launch_listed(&Job { keys: &reached, ..*job }, shape, &list)
+    listing::launch(job, most_keys, spec.enlists.then_some(shape), |list| {
+        let arguments = (job.keys, job.target, list, job, job.mask(), most_keys);
+        // SAFETY: offsets are clamped to the keys, the list to its length, and the outputs have `k`
+        // places for each row.
+        unsafe { device.launch(keep_best::expand, blocks, arguments, spec) }
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,12 +92,7 @@ fn keep_best(
     let is_long = span.end - span.start > most_keys;
     if spec.enlists {
         if is_long & (row == wanted) & (lane() == 0) {
-            let word = NUMBERS + fetch_add::<u64>(list, LISTED, 1u64) as usize;
-            fetch_max::<u64>(list, REACH, span.end as u64);
-            // Only wrong offsets fill the list.
-            if word < list.len() {
-                list[word] = row as u64;
-            }
+            enlist(list, row, span.end);
         }
     }
     if !is_long & (row == wanted) {

@@ -8,8 +8,8 @@
 //! more are chosen for their sake. No distribution of the keys changes how many are read.
 
 use super::Job;
-use super::by_warps::{LISTED, NUMBERS};
 use super::field::{Field, entries_of};
+use super::listing::{count_listed, listed_segment};
 use super::results::{Grouping, Rows};
 use super::summaries::{self, LEAST_GROUP, level_start};
 use crate::block::BINS;
@@ -41,8 +41,17 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    /// `None` if the keys are too wide, the children of `k` groups too many, or a sort is less work.
+    /// `None` if the keys are too wide, or the children of `k` groups too many.
     pub fn of(job: &Job) -> Option<Self> {
+        Self::with_groups_from(LEAST_GROUP, job)
+    }
+
+    /// For segments that there are mostly none of, so that the launches for the levels are all that they cost.
+    pub fn of_listed(job: &Job) -> Option<Self> {
+        Self::with_groups_from(4 * LEAST_GROUP, job)
+    }
+
+    fn with_groups_from(least_group: usize, job: &Job) -> Option<Self> {
         let device = job.device.capabilities();
         let candidate_bytes = job.format.limb_bits() as usize / 8 + 2 + 16 / LEAST_GROUP;
         let fitting = (device.max_shared_bytes - 4096) / candidate_bytes;
@@ -50,11 +59,8 @@ impl Shape {
         let rounded = |len: usize| len.next_power_of_two().max(BINS as usize);
         let chosen = job.k + 2;
         let short = SHORT_ROWS[usize::from(are_few(job))].max(2 * LEAST_GROUP * chosen);
-        let mean = job.keys.len() / job.rows;
-        let takes_most = (!are_few(job) || job.k > MOST_SORTED as usize)
-            && job.is_sorted
-            && job.k > (mean / 4).max(device.lanes as usize);
-        if job.format.is_wide() || takes_most {
+        let mean = job.mean_len();
+        if job.format.is_wide() {
             return None;
         }
         if job.longest <= short.min(most) {
@@ -68,7 +74,7 @@ impl Shape {
         let balanced = (2 * mean / chosen).isqrt();
         // Segments need levels for the longest that there could be, and each level is a launch.
         let least = if job.segments.is_some() { SEGMENT_CANDIDATES / chosen } else { 0 };
-        let group_bits = balanced.max(least).clamp(LEAST_GROUP, greatest).ilog2();
+        let group_bits = balanced.max(least).max(least_group).min(greatest).ilog2();
         let children = chosen << group_bits;
         let top = ((mean >> group_bits) + 2).min(2 * children);
         let capacity = rounded(children.max(top)).min(most);
@@ -86,7 +92,7 @@ pub(super) fn launch(job: &Job, shape: Shape) -> Result {
     launch_on(job, shape, None)
 }
 
-/// For the segments that [`super::by_warps`] has left.
+/// For the segments in a [list](super::listing).
 pub(super) fn launch_listed(job: &Job, shape: Shape, list: &RawBuffer) -> Result {
     launch_on(job, shape, Some(list))
 }
@@ -112,7 +118,7 @@ fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
         sorts: job.is_sorted && job.k <= MOST_SORTED.min(threads) as usize,
     };
     // A list is usually short or empty.
-    let waves = if spec.is_listed { 16 } else { 128 };
+    let waves = if spec.is_listed { (128 / warps as usize).min(16) } else { 128 };
     let blocks = job.rows.min(waves * capabilities.multiprocessors as usize);
     let arguments =
         (job.keys, &pyramid, list.unwrap_or(&pyramid), job.target, job, job.mask(), group_bits);
@@ -192,14 +198,10 @@ fn descend(
     #[comptime] spec: Spec,
 ) {
     let k = usize::min(rows.k, comptime!(spec.capacity as usize)) as u32;
-    let count = if spec.is_listed {
-        usize::min(list[LISTED] as usize, list.len() - NUMBERS)
-    } else {
-        rows.count
-    };
+    let count = if spec.is_listed { count_listed(list) } else { rows.count };
     for turn in range_stepped(CUBE_POS_X as usize, count, CUBE_COUNT_X as usize) {
         let row = if spec.is_listed {
-            usize::min(list[usize::min(NUMBERS + turn, list.len() - 1)] as usize, rows.count - 1)
+            usize::min(listed_segment(list, turn), rows.count - 1)
         } else {
             turn
         };
@@ -233,10 +235,7 @@ fn descend(
             }
             field.deliver(keys, target, first, u32::min(field.len, k), &span);
         }
-        let unfilled = span.end - span.start + UNIT_POS_X as usize;
-        for place in range_stepped(unfilled, rows.k, comptime!(spec.threads as usize)) {
-            rows.pad(target, first + place, spec.grouping.format);
-        }
+        rows.pad_from(target, row, span.end - span.start, spec.grouping.format, spec.threads);
         sync_cube();
     }
 }

@@ -1,6 +1,7 @@
 //! The first keys of a sort, without the sort: the calls, and the choice among their methods.
 //!
 //! - [`by_warps`]: a warp for each short row or segment, for a `k` up to its lanes.
+//! - [`by_tiles`]: a block for each row or segment that it can hold, for a large `k`.
 //! - [`descent`]: a block for each row or segment, for a small `k`. It reads the keys about once.
 //! - [`narrowing`] and [`split`]: all blocks on one long row, for any `k`.
 //! - [`by_groups`]: those two, on only a share of the keys.
@@ -8,9 +9,11 @@
 
 mod by_groups;
 mod by_sorting;
+mod by_tiles;
 mod by_warps;
 mod descent;
 mod field;
+mod listing;
 mod narrowing;
 mod partial_sort;
 mod results;
@@ -207,8 +210,30 @@ impl<'a> Job<'a> {
         RadixSort::new().order(self.order)
     }
 
+    fn mean_len(&self) -> usize {
+        self.keys.len() / self.rows
+    }
+
+    /// Whether the results are sorted, more than a warp holds, and over one in so many of the keys.
+    fn sorts_one_in(&self, keys: usize) -> bool {
+        let lanes = self.device.capabilities().lanes as usize;
+        self.is_sorted && self.k > (self.mean_len() / keys).max(lanes)
+    }
+
+    /// Whether a block for each row is done sooner than a warp for each, which does less work.
+    fn leaves_blocks_idle(&self) -> bool {
+        let device = self.device.capabilities();
+        self.rows <= 6 * device.multiprocessors as usize && self.longest > 4 * device.lanes as usize
+    }
+
     fn select(&self) -> Result {
-        if let Some(shape) = descent::Shape::of(self) {
+        if let Some(plan) = by_tiles::Plan::of(self)? {
+            return plan.launch(self);
+        }
+        let is_done_in_one_launch =
+            descent::are_few(self) && self.k <= descent::MOST_SORTED as usize;
+        let takes_most = self.sorts_one_in(4) && !is_done_in_one_launch;
+        if let Some(shape) = descent::Shape::of(self).filter(|_| !takes_most) {
             let launch = if by_warps::suits(self) { by_warps::launch } else { descent::launch };
             return launch(self, shape);
         }

@@ -95,4 +95,18 @@ impl Rows {
     pub fn pad(&self, target: &mut Pairs, place: usize, #[comptime] format: KeyFormat) {
         target.deliver(place, self.padding.get::<Key>(), Value::cast_from(u64::MAX), format);
     }
+
+    /// Fills the places of a row that its `len` keys leave. For a whole block.
+    pub fn pad_from(
+        &self,
+        target: &mut Pairs,
+        row: usize,
+        len: usize,
+        #[comptime] format: KeyFormat,
+        #[comptime] threads: u32,
+    ) {
+        for place in range_stepped(len + UNIT_POS_X as usize, self.k, comptime!(threads as usize)) {
+            self.pad(target, row * self.k + place, format);
+        }
+    }
 }
