@@ -8,6 +8,8 @@ use warpsmith_runtime::{Capabilities, ElementType};
 /// Up to so many weights of a channel stay in registers. Larger filters are taken row by row.
 const MOST_HELD_TAPS: u32 = 49;
 const LONGEST_TILE_SIDE: u32 = 8;
+/// With fewer results than this, what counts is how soon one thread is done.
+const FEW_ITEMS: usize = 1 << 15;
 
 /// What the kernels are compiled for, whatever their config. Each pair is down, then across.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,7 +68,16 @@ impl Shape {
             second: None,
             size_class: ((((r << 6 | s) << 2 | down) << 2 | across) << 1 | by_channels) << 5
                 | (items.ilog2() / 2),
-            shape: [height, width, by_channels, u32::from(is_light), 0, 0, 0, 0],
+            shape: [
+                height,
+                width,
+                by_channels,
+                u32::from(is_light),
+                u32::from(items < FEW_ITEMS),
+                0,
+                0,
+                0,
+            ],
         }
     }
 }
@@ -85,7 +96,7 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
         ["conv_depthwise", "conv_depthwise_weights"][SUMS_WEIGHTS as usize];
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let [height, width, by_channels, is_light, ..] = problem.shape;
+        let [height, width, by_channels, is_light, are_few, ..] = problem.shape;
         // Small filters without a stride leave registers for larger tiles.
         let most = match (by_channels == 1, is_light == 1, SUMS_WEIGHTS) {
             (false, ..) => [8, 2],
@@ -94,10 +105,12 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
             _ => [4, 7],
         };
         // Devices with narrow warps have few registers.
-        let most = most.map(|side: u32| if device.lanes < 32 { side.min(2) } else { side });
-        let side = |len: u32, most: u32| match SUMS_WEIGHTS {
-            true => (1..=most).rfind(|&side| len.is_multiple_of(side)).unwrap_or(1),
-            false => len.div_ceil(len.div_ceil(most)),
+        let most = most
+            .map(|side: u32| if device.lanes < 32 || are_few == 1 { side.min(2) } else { side });
+        let side = |len: u32, most: u32| {
+            // For a weight gradient, tiles that reach past the last place take more code.
+            let dividing = (most / 2 + 1..=most).rfind(|&side| len.is_multiple_of(side));
+            dividing.filter(|_| SUMS_WEIGHTS).unwrap_or(len.div_ceil(len.div_ceil(most)))
         };
         Self {
             rows: side(height, most[0]),
@@ -115,15 +128,9 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
             .collect()
     }
 
-    fn check(&self, _: &Capabilities, problem: &Problem) -> Result<(), String> {
-        let ([height, width, ..], Self { rows, columns, warps }) = (problem.shape, *self);
-        if ![rows, columns, warps].iter().all(|count| (1..=LONGEST_TILE_SIDE).contains(count)) {
-            return Err(format!("each count is from 1 to {LONGEST_TILE_SIDE}"));
-        }
-        // A place past the last would add 0 times a pixel, which may be infinite.
-        let is_whole = height.is_multiple_of(rows) && width.is_multiple_of(columns);
-        (is_whole || !SUMS_WEIGHTS)
-            .then_some(())
-            .ok_or(format!("the tiles must divide {height}×{width} places"))
+    fn check(&self, _: &Capabilities, _: &Problem) -> Result<(), String> {
+        let counts = [self.rows, self.columns, self.warps];
+        let are_legal = counts.iter().all(|count| (1..=LONGEST_TILE_SIDE).contains(count));
+        are_legal.then_some(()).ok_or(format!("each count is from 1 to {LONGEST_TILE_SIDE}"))
     }
 }

@@ -4,7 +4,7 @@ use super::config::Shape;
 use super::pixels::{Index, Step, first_of, load_into};
 use crate::gemm::operand::Item;
 use crate::gemm::output::{Finish, Output, Run, Sum};
-use crate::gemm::window::Window;
+use crate::gemm::window::{Direction, Window};
 use cubecl::prelude::*;
 use std::any::Any;
 use warpsmith_runtime::kernel::{Divisor, block_index};
@@ -19,6 +19,8 @@ pub(super) struct Spec {
     pub finish: Finish,
     /// Whether a weight gradient's taps are stored the last first.
     pub is_flipped: bool,
+    /// Whether its last tiles reach past the places, down and across.
+    pub overhangs: [bool; 2],
 }
 
 /// A pixel that a tile meets in one direction: how far it lies from the tile's first, and each place and
@@ -187,25 +189,27 @@ pub(super) fn sum_weight_gradients(
     if thread < crew.threads {
         let (channel, part, piece) = crew.task(thread, shape);
         let mut sums = zeros(comptime!(spec.piece_len()));
-        let mut values = Array::<Sum>::new(comptime!(spec.tile_len()));
         for number in range_stepped(part, crew.tiles, crew.parts.value) {
             let tile = crew.tile(number, channel, spec);
-            #[unroll]
-            for place in 0..comptime!(spec.tile[0] * spec.tile[1]) {
-                let (down, across) = comptime!((place / spec.tile[1], place % spec.tile[1]));
-                let down = Step::within(&gradients.down, tile.p + down);
-                let across = Step::within(&gradients.across, tile.q + across);
-                load_into(
-                    &mut values,
-                    place,
-                    dy,
-                    first_of(gradients, tile.image, channel),
-                    &down,
-                    &across,
-                    shape,
-                );
+            add_tile(&mut sums, x, images, dy, gradients, &tile, piece, spec);
+        }
+        // A place past the last adds 0 times a pixel, which may be infinite. Then each is taken alone.
+        if comptime!(spec.overhangs != [false; 2] && shape.element.is_float()) {
+            let is_spoilt = clear_if_spoilt(&mut sums);
+            if is_spoilt {
+                let alone = comptime!(Spec { tile: [1, 1], overhangs: [false; 2], ..spec });
+                for number in range_stepped(part, crew.tiles, crew.parts.value) {
+                    let tile = crew.tile(number, channel, spec);
+                    let bottom = u32::min(tile.p + comptime!(spec.tile[0]), gradients.down.len);
+                    let right = u32::min(tile.q + comptime!(spec.tile[1]), gradients.across.len);
+                    for p in tile.p..bottom {
+                        for q in tile.q..right {
+                            let place = Tile { image: tile.image, p, q, channel };
+                            add_tile(&mut sums, x, images, dy, gradients, &place, piece, alone);
+                        }
+                    }
+                }
             }
-            meet(&mut sums, &values, x, images, &tile, piece, true, spec);
         }
         let taps = comptime!(shape.piece_rows() * shape.taps[1]);
         #[unroll]
@@ -216,6 +220,39 @@ pub(super) fn sum_weight_gradients(
             runs.push(Run { row, column: channel, sums: channels_of(&sums, tap, shape) });
             output.put(part, &runs, comptime!(spec.finish));
         }
+    }
+}
+
+/// Adds a tile's products to the `sums` of a piece of the filter.
+#[cube]
+fn add_tile(
+    sums: &mut Array<Sum>,
+    x: &[Item],
+    images: &Window,
+    dy: &[Item],
+    gradients: &Window,
+    tile: &Tile,
+    piece: u32,
+    #[comptime] spec: Spec,
+) {
+    let mut values = Array::<Sum>::new(comptime!(spec.tile_len()));
+    let first = first_of(gradients, tile.image, tile.channel);
+    #[unroll]
+    for place in 0..comptime!(spec.tile[0] * spec.tile[1]) {
+        let (down, across) = comptime!((place / spec.tile[1], place % spec.tile[1]));
+        let down = step_to(&gradients.down, tile.p + down, comptime!(spec.overhangs[0]));
+        let across = step_to(&gradients.across, tile.q + across, comptime!(spec.overhangs[1]));
+        load_into(&mut values, place, dy, first, &down, &across, spec.shape);
+    }
+    meet(sums, &values, x, images, tile, piece, true, spec);
+}
+
+#[cube]
+fn step_to(direction: &Direction, place: u32, #[comptime] overhangs: bool) -> Step {
+    #[comptime]
+    match overhangs {
+        true => Step::to(direction, place),
+        false => Step::within(direction, place),
     }
 }
 
@@ -271,6 +308,23 @@ fn terms_of(line: &Meeting, across: &[Meeting], spec: Spec) -> Vec<(usize, usize
         }
     }
     terms
+}
+
+/// Whether any sum was a NaN, in which case all are now 0.
+#[cube]
+fn clear_if_spoilt(sums: &mut Array<Sum>) -> bool {
+    let mut is_spoilt = false;
+    #[unroll]
+    for index in 0..sums.len() {
+        is_spoilt |= f32::cast_from(sums[index]).is_nan();
+    }
+    if is_spoilt {
+        #[unroll]
+        for index in 0..sums.len() {
+            sums[index] = Sum::from_int(0);
+        }
+    }
+    is_spoilt
 }
 
 #[cube]

@@ -35,8 +35,14 @@ pub(super) fn correlate(
     let grid = Grid::new(images, shape, [rows, columns]);
     let target = results.target(grid.tiles[1] * columns as usize, 1)?;
     let threads = warps * device.capabilities().lanes;
-    let spec =
-        Spec { shape, tile: [rows, columns], threads, finish: target.finish(), is_flipped: false };
+    let spec = Spec {
+        shape,
+        tile: [rows, columns],
+        threads,
+        finish: target.finish(),
+        is_flipped: false,
+        overhangs: [false; 2],
+    };
     let arguments = (images.tensor.items, images, filter.tensor.items, filter, &target, grid);
     // SAFETY: the windows and the output keep within their checked tensors.
     unsafe { device.launch(convolve_depthwise::expand, grid.blocks(threads)?, arguments, spec) }
@@ -55,21 +61,17 @@ pub(super) fn weight_gradient(
     let room = device.capabilities().multiprocessors as usize * SUMMING_THREADS;
     let turns = grid.all_tiles.div_ceil((room / (grid.words * pieces)).max(1));
     let grid = Grid { parts: grid.all_tiles.div_ceil(turns), pieces, ..grid };
-    let threads = warps * device.capabilities().lanes;
-    split::through_layers(
-        device,
-        &results.target(results.sides()[2], 1)?,
-        grid.parts as u32,
-        |layers| {
-            let spec =
-                Spec { shape, tile: [rows, columns], threads, finish: layers.finish(), is_flipped };
-            let arguments = (x.tensor.items, x, dy.tensor.items, dy, layers, grid);
-            // SAFETY: the windows and the output keep within their checked tensors.
-            unsafe {
-                device.launch(sum_weight_gradients::expand, grid.blocks(threads)?, arguments, spec)
-            }
-        },
-    )
+    let (threads, tile) = (warps * device.capabilities().lanes, [rows, columns]);
+    let overhangs = [0, 1].map(|side| !x.walks[side].places.is_multiple_of(tile[side] as usize));
+    let target = results.target(results.sides()[2], 1)?;
+    split::through_layers(device, &target, grid.parts as u32, |layers| {
+        let spec = Spec { shape, tile, threads, finish: layers.finish(), is_flipped, overhangs };
+        let arguments = (x.tensor.items, x, dy.tensor.items, dy, layers, grid);
+        // SAFETY: the windows and the output keep within their checked tensors.
+        unsafe {
+            device.launch(sum_weight_gradients::expand, grid.blocks(threads)?, arguments, spec)
+        }
+    })
 }
 
 /// The argument for a [`kernel::Crew`]: a thread for each word of channels, part and piece.
