@@ -1,6 +1,6 @@
 //! Which items a strided view covers.
 
-use warpsmith_runtime::{RawBuffer, Result, require};
+use warpsmith_runtime::{Addresses, RawBuffer, Result, require};
 
 /// The stride and the length of each of a view's dimensions.
 pub(crate) type Dimensions<const RANK: usize> = [(usize, usize); RANK];
@@ -10,23 +10,23 @@ pub(crate) fn checked<const RANK: usize>(
     name: &str,
     items: &RawBuffer,
     dimensions: Dimensions<RANK>,
-) -> Result<RawBuffer> {
+) -> Result<Addresses> {
     require!(items.count().is_none(), "{name} cannot have a count on the device");
     let steps = dimensions.map(|(stride, len)| stride as u128 * (len.max(1) - 1) as u128);
     let is_empty = dimensions.iter().any(|&(_, len)| len == 0);
     let (needed, held) = (if is_empty { 0 } else { steps.iter().sum::<u128>() + 1 }, items.len());
     require!(needed <= held as u128, "{name} needs {needed} items, but its buffer has {held}");
-    items.slice(..needed as usize)
+    Ok(items.addresses(needed as usize))
 }
 
 /// Whether no two places of a checked view can be one item.
-pub(crate) fn has_distinct_places<const RANK: usize>(mut dimensions: Dimensions<RANK>) -> bool {
-    dimensions.sort_unstable();
-    let mut reach = 0;
-    dimensions.into_iter().filter(|&(_, len)| len > 1).all(|(stride, len)| {
-        let is_clear = stride > reach;
-        reach += stride * (len - 1);
-        is_clear
+pub(crate) fn has_distinct_places<const RANK: usize>(dimensions: Dimensions<RANK>) -> bool {
+    // Each step must clear all that the dimensions with no longer steps reach.
+    let reach = |(stride, len): (usize, usize)| stride * (len.max(1) - 1);
+    (0..RANK).filter(|&own| dimensions[own].1 > 1).all(|own| {
+        let stride = dimensions[own].0;
+        let finer = (0..RANK).filter(|&other| other != own && dimensions[other].0 <= stride);
+        stride > finer.map(|other| reach(dimensions[other])).sum()
     })
 }
 

@@ -1,7 +1,7 @@
 //! A buffer seen as a matrix, or as a batch of them.
 
 use crate::extent;
-use warpsmith_runtime::{ElementType, RawBuffer, Result, require};
+use warpsmith_runtime::{Addresses, ElementType, RawBuffer, Result, require};
 
 /// The most rows, columns or matrices. Kernels count them in 32 bits.
 pub(crate) const LONGEST_SIDE: usize = (1 << 31) - (1 << 16);
@@ -105,11 +105,11 @@ impl<'a> Matrix<'a> {
     #[inline]
     pub(crate) fn is_aligned_to(&self, bytes: usize) -> bool {
         let strides = (self.lines().2 | self.batch_stride) * self.element().size();
-        self.items.is_aligned_to(bytes) && strides.is_multiple_of(bytes)
+        self.items.is_aligned_to(bytes) && strides & (bytes - 1) == 0
     }
 
     /// The part of the buffer from its first item to its last, if the buffer has those.
-    pub(crate) fn checked(&self, name: &str) -> Result<RawBuffer> {
+    pub(crate) fn checked(&self, name: &str) -> Result<Addresses> {
         let ([rows, columns], count) = (self.sides, self.count);
         require!(
             rows.max(columns).max(count) <= LONGEST_SIDE,

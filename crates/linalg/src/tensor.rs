@@ -3,7 +3,7 @@
 use crate::extent::{self, Dimensions};
 use crate::matrix::LONGEST_SIDE;
 use std::fmt;
-use warpsmith_runtime::{ElementType, RawBuffer, Result, require};
+use warpsmith_runtime::{Addresses, ElementType, RawBuffer, Result, require};
 
 /// A view of a buffer as images or filters, each with a height, a width and channels. Its first item
 /// is the buffer's; slice the buffer for another.
@@ -86,7 +86,7 @@ impl<'a> Tensor<'a> {
     }
 
     /// The part of the buffer from its first item to its last, if the buffer has those.
-    pub(crate) fn checked(&self, name: &str) -> Result<RawBuffer> {
+    pub(crate) fn checked(&self, name: &str) -> Result<Addresses> {
         let pixels = self.sides[..3].iter().fold(1, |all, &len| len.max(1).saturating_mul(all));
         require!(
             pixels.max(self.sides[3]) <= LONGEST_SIDE,

@@ -38,6 +38,8 @@ pub struct RawBuffer {
     pub(crate) allocation: Arc<Allocation>,
     /// In bytes from the start of the allocation.
     pub(crate) offset: usize,
+    /// The allocation's [location](Allocation::location), which every call asks for several times.
+    location: (usize, usize),
     len: usize,
     element: ElementType,
     count: Option<Arc<RawBuffer>>,
@@ -73,7 +75,8 @@ impl<T: Element> Deref for Buffer<T> {
 
 impl RawBuffer {
     pub(crate) fn new(allocation: Allocation, element: ElementType, len: usize) -> Self {
-        Self { allocation: Arc::new(allocation), offset: 0, len, element, count: None }
+        let allocation = Arc::new(allocation);
+        Self { location: allocation.location(), allocation, offset: 0, len, element, count: None }
     }
 
     /// The number of items; with a count on the device, the most that there can be.
@@ -164,27 +167,48 @@ impl RawBuffer {
     /// Whether the first item's address is a multiple of `bytes`, a power of two up to 32.
     #[inline]
     pub fn is_aligned_to(&self, bytes: usize) -> bool {
-        self.addresses().1.start.is_multiple_of(bytes)
+        (self.location.1 + self.offset) & (bytes - 1) == 0
     }
 
     /// Whether the two share a byte.
     pub fn overlaps(&self, other: &RawBuffer) -> bool {
-        let ((space, ours), (other_space, theirs)) = (self.addresses(), other.addresses());
-        space == other_space && ours.start.max(theirs.start) < ours.end.min(theirs.end)
+        self.addresses(self.len).overlaps(&other.addresses(other.len))
     }
 
     /// Whether the two start at one address and have items of one size: the shape of in-place work.
     pub fn coincides(&self, other: &RawBuffer) -> bool {
-        let ((space, ours), (other_space, theirs)) = (self.addresses(), other.addresses());
-        (space, ours.start, self.element.size())
-            == (other_space, theirs.start, other.element.size())
+        self.addresses(0) == other.addresses(0) && self.element.size() == other.element.size()
     }
 
-    /// An address space, and the bytes that the items take in it.
+    /// Where its first `len` items lie, or all if it has fewer.
     #[inline]
-    fn addresses(&self) -> (usize, Range<usize>) {
-        let (space, base) = self.allocation.location();
-        (space, base + self.offset..base + self.offset + self.size())
+    pub fn addresses(&self, len: usize) -> Addresses {
+        let (space, base) = self.location;
+        let start = base + self.offset;
+        Addresses { space, bytes: start..start + len.min(self.len) * self.element.size() }
+    }
+}
+
+/// Where some items lie. Unlike a slice of their buffer, it costs nothing to make.
+///
+/// ```
+/// let items = warpsmith_runtime::Device::new()?.alloc::<u32>(8)?;
+/// let tail = items.slice(4..)?.addresses(4);
+/// assert!(items.addresses(5).overlaps(&tail) && !items.addresses(4).overlaps(&tail));
+/// # Ok::<(), warpsmith_runtime::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Addresses {
+    space: usize,
+    bytes: Range<usize>,
+}
+
+impl Addresses {
+    /// Whether the two share a byte.
+    #[inline]
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.bytes, &other.bytes);
+        self.space == other.space && ours.start.max(theirs.start) < ours.end.min(theirs.end)
     }
 }
 

@@ -111,6 +111,7 @@ impl Device {
     }
 
     /// What kernels may ask of this device.
+    #[inline]
     pub fn capabilities(&self) -> &Capabilities {
         &self.capabilities
     }
@@ -121,11 +122,14 @@ impl Device {
     }
 
     /// Fails with [`Error::Unsupported`] unless kernels here can work on such items.
+    #[inline]
     pub fn check_type(&self, element: ElementType) -> Result {
-        if self.backend().supports(element) {
-            return Ok(());
-        }
-        Err(Error::Unsupported(format!("{} cannot work on {element} items", self.info().name)))
+        if self.backend().supports(element) { Ok(()) } else { Err(self.lacks(element)) }
+    }
+
+    #[cold]
+    fn lacks(&self, element: ElementType) -> Error {
+        Error::Unsupported(format!("{} cannot work on {element} items", self.info().name))
     }
 
     /// The `[m, n, k]` of a warp's CubeCL matrix fragments that multiply `factor`s into `sum`s, if it

@@ -119,7 +119,9 @@ impl ElementType {
             Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
             Self::U128 | Self::I128 => 16,
-            Self::Record(field, count) => field.element().size() * count as usize,
+            // Without recursion, all this is inlined.
+            Self::Record(Field::U32 | Field::I32 | Field::F32, count) => 4 * count as usize,
+            Self::Record(Field::U64 | Field::I64 | Field::F64, count) => 8 * count as usize,
         }
     }
 

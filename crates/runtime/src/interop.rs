@@ -77,6 +77,7 @@ fn whole_items<T: Element>(buffer: RawBuffer) -> Result<Buffer<T>> {
 
 impl RawBuffer {
     /// The address of the first item, if it is CUDA memory.
+    #[inline]
     pub fn cuda_pointer(&self) -> Option<u64> {
         match &*self.allocation {
             Allocation::Cuda(memory) => Some(memory.pointer + self.offset as u64),

@@ -39,7 +39,7 @@ pub mod tuning;
 
 #[cfg(feature = "cudarc")]
 pub use backend::cuda::{cache_directory, cuda_library_paths};
-pub use buffer::{Buffer, RawBuffer};
+pub use buffer::{Addresses, Buffer, RawBuffer};
 pub use capabilities::{Capabilities, DeviceInfo, DeviceKind};
 pub use cubecl;
 #[cfg(feature = "cudarc")]

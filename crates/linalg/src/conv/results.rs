@@ -3,7 +3,7 @@
 use crate::gemm::target::{Folds, Target};
 use crate::matrix::LONGEST_SIDE;
 use crate::{Epilogue, Matrix, Tensor, extent};
-use warpsmith_runtime::{Error, RawBuffer, Result, require};
+use warpsmith_runtime::{Addresses, Error, Result, require};
 
 #[derive(Clone, Copy)]
 pub(super) struct Results<'a> {
@@ -16,7 +16,7 @@ pub(super) struct Results<'a> {
 impl<'a> Results<'a> {
     /// Checks that C and the epilogue's operand suit the results, whose `name` and items are given.
     pub fn new(
-        (name, written): (&str, &RawBuffer),
+        (name, written): (&str, &Addresses),
         d: Tensor<'a>,
         c: Option<Tensor<'a>>,
         pattern: Target<'a>,

@@ -4,7 +4,7 @@ use super::engines::{SQUARE, Square};
 use super::job::{Job, Product};
 use super::loader::{Loader, Share};
 use super::operand::{Item, Operand};
-use super::output::{Output, Sum};
+use super::output::{Output, Run, Sum};
 use super::schedule::{Schedule, Units};
 use super::split;
 use cubecl::prelude::*;
@@ -78,7 +78,9 @@ fn multiply_squares(
         }
     }
     if number < schedule.units {
-        square.deliver(output, unit.layer, unit.row, unit.column, comptime!(spec.product.finish));
+        let mut runs = Sequence::<Run>::new();
+        square.push_runs(&mut runs, unit.row, unit.column);
+        output.put(unit.layer, &runs, comptime!(spec.product.finish));
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::engines::Kind;
 use super::job::Job;
-use super::{batched, cooperative, direct, hopper, pack};
+use super::operand::CHUNK_BYTES;
+use super::{batched, cooperative, direct, dots, hopper, pack};
 use warpsmith_runtime::{Error, Result};
 
 /// A class of kernel. Each takes any sizes and layouts, and they differ in speed.
@@ -38,6 +39,8 @@ pub enum Class {
     Unaligned,
     /// Each thread alone with a few results, for batches of tiny matrices.
     Batched,
+    /// A few lanes share each dot product, for products that are tiny or have a side of up to four.
+    Dots,
 }
 
 /// The least products that make a batch, and the most multiply-adds of each that is tiny.
@@ -49,7 +52,7 @@ const MANY_RESULTS: usize = 1 << 19;
 
 impl Class {
     /// All of them.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Automatic,
         Self::SingleBlock,
         Self::MultiBlock,
@@ -59,6 +62,7 @@ impl Class {
         Self::Skinny,
         Self::Unaligned,
         Self::Batched,
+        Self::Dots,
     ];
 
     /// Its name in lower case, from which it can be parsed.
@@ -73,6 +77,7 @@ impl Class {
             "skinny",
             "unaligned",
             "batched",
+            "dots",
         ][self as usize]
     }
 
@@ -110,6 +115,7 @@ pub(super) fn launch(job: &Job) -> Result {
         Class::Automatic if is_tiny && is_brief && job.count() >= LEAST_BATCH => {
             batched::launch(job)
         }
+        Class::Automatic if dots::suits(job) => dots::launch(job),
         Class::Automatic | Class::Skinny => launch_tiled(job),
         Class::Unaligned => pack::with_aligned(job, hopper::k_major_or_not(job), launch_tiled),
         Class::SingleBlock => direct::launch(job, true),
@@ -118,11 +124,14 @@ pub(super) fn launch(job: &Job) -> Result {
         Class::Hopper => hopper::launch(job),
         Class::Fma => cooperative::launch_on_scalars(job),
         Class::Batched => batched::launch(job),
+        Class::Dots => dots::launch(job),
     }
 }
 
 fn launch_tiled(job: &Job) -> Result {
-    if hopper::takes(job).is_ok() && pays_to_pack(job) {
+    if hopper::loads_unpacked(job) {
+        hopper::launch_unpacked(job)
+    } else if hopper::takes(job).is_ok() && pays_to_pack(job) {
         hopper::launch(job)
     } else if Kind::of_cores(job).is_ok() {
         cooperative::launch_on_cores(job)
@@ -136,8 +145,10 @@ fn pays_to_pack(job: &Job) -> bool {
     // In µs: a launch, a byte copied, and what is saved on a byte of each multiply-add.
     const LAUNCH: f64 = 2.5;
     const COPYING: f64 = 0.8e-6;
-    let saved = if hopper::has_group_products(job) { 3.5e-9 } else { 1.2e-9 };
-    let copies = pack::needed(job, hopper::k_major_or_not(job)).into_iter().flatten();
+    let copies = pack::needed(job, hopper::k_major_or_not(job));
+    let copies = copies.iter().flatten();
+    let is_unaligned = copies.clone().any(|copy| !copy.source.is_aligned_to(CHUNK_BYTES));
+    let saved = if hopper::has_group_products(job) || is_unaligned { 3.5e-9 } else { 1.2e-9 };
     let cost: f64 = copies.map(|copy| LAUNCH + COPYING * copy.bytes() as f64).sum();
     cost <= saved * job.terms() * job.factors[0].element().size() as f64
 }

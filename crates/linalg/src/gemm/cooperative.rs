@@ -189,6 +189,7 @@ fn multiply_together<E: Engine>(
     of_b.fetch(b, &unit, unit.k);
     output.prefetch_addend(
         &unit,
+        UNIT_POS_X,
         comptime!(spec.tile()),
         comptime!(spec.engine.warps * spec.lanes),
         comptime!(spec.engine.product.finish),

@@ -2,16 +2,19 @@
 //!
 //! Times are in clock cycles. The constants are fitted to an H100.
 
+use super::factor::Factor;
 use super::job::Job;
 use warpsmith_runtime::ElementType;
 use warpsmith_runtime::tuning::Problem;
 
+const CACHE_LINE: u32 = 128;
 /// What device memory gives each multiprocessor in a cycle, if all ask.
-const MEMORY_BYTES: f64 = 11.0;
-/// The second launch of a split product.
-const SPLIT_CYCLES: f64 = 4400.0;
+const MEMORY_BYTES: f64 = 11.9;
+/// The second launch of a split product, and what each doubling of the parts adds to it.
+const SPLIT_CYCLES: f64 = 4500.0;
+const DOUBLING_CYCLES: f64 = 400.0;
 /// The partial sums that a multiprocessor writes and reads again in a cycle, in bytes.
-const PART_BYTES: f64 = 13.0;
+const PART_BYTES: f64 = 6.9;
 const MOST_PART_BYTES: f64 = (256 << 20) as f64;
 
 #[derive(Clone, Copy)]
@@ -24,11 +27,10 @@ pub(super) struct Shape {
     pub is_k_major: [bool; 2],
     /// Whether only narrow tiles are to be considered.
     pub is_skinny: bool,
-    /// Whether the factors' lines start within cache lines, so that each piece loaded spans two.
-    pub straddles: bool,
-    /// Whether they even start within sectors. It is no part of the size class.
-    pub is_ragged: bool,
-    /// Whether a factor is patches. That only tells tuned configs apart.
+    /// The power of two, up to a cache line's 128, that each factor's lines are multiples of bytes apart.
+    /// The size class only says whether both reach that.
+    pub alignments: [u32; 2],
+    /// Whether a factor is patches.
     pub has_patches: bool,
     /// The engine's; see [`super::engines::Spec::block`].
     pub block: [u32; 3],
@@ -36,9 +38,10 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn of(job: &Job, block: [u32; 3]) -> Self {
-        let pitches = job.factors[0].line_stride() | job.factors[1].line_stride();
-        let starts_within =
-            |bytes| !(pitches * job.factors[0].element().size()).is_multiple_of(bytes);
+        let alignment = |factor: &Factor| {
+            let pitch = (factor.line_stride() * factor.element().size()) as u32;
+            1 << (pitch | CACHE_LINE).trailing_zeros()
+        };
         Self {
             element: job.factors[0].element(),
             output: job.target.d.element(),
@@ -47,8 +50,7 @@ impl Shape {
             count: job.count() as u32,
             is_k_major: [job.factors[0].is_k_major(), job.factors[1].is_k_major()],
             is_skinny: job.class == super::Class::Skinny,
-            straddles: starts_within(128),
-            is_ragged: starts_within(32),
+            alignments: [alignment(&job.factors[0]), alignment(&job.factors[1])],
             has_patches: job.has_patches(),
             block,
         }
@@ -58,9 +60,13 @@ impl Shape {
     /// octave of the batch; the flags; and above all those, one for patches.
     pub fn problem(self) -> Problem {
         let Self { sides: [m, n], depth, count, block: [rows, columns, ks], .. } = self;
-        let flags = [self.straddles, self.is_k_major[0], self.is_k_major[1], self.is_skinny];
+        let ([of_a, of_b], straddles) = (self.alignments, self.alignments != [CACHE_LINE; 2]);
+        let flags = [straddles, self.is_k_major[0], self.is_k_major[1], self.is_skinny];
         let flags = flags.iter().fold(0, |bits, &flag| bits << 1 | u32::from(flag));
-        let quarters = |len: u32| u128::from(len).pow(4).next_power_of_two().ilog2();
+        let quarters = |len: u32| {
+            let square = u128::from(u64::from(len).pow(2));
+            u128::BITS - (square * square).saturating_sub(1).leading_zeros()
+        };
         let class = [m, n, depth].iter().fold(0, |bits, &len| bits << 7 | quarters(len));
         Problem {
             element: self.element,
@@ -68,7 +74,7 @@ impl Shape {
             size_class: u32::from(self.has_patches) << 30
                 | (class << 5 | count.ilog2()) << 4
                 | flags,
-            shape: [m, n, depth, count, rows, columns, ks, flags | u32::from(self.is_ragged) << 4],
+            shape: [m, n, depth, count, rows, columns, ks, flags | of_a << 8 | of_b << 16],
         }
     }
 
@@ -81,8 +87,7 @@ impl Shape {
             depth,
             count,
             is_k_major: [flags & 4 != 0, flags & 2 != 0],
-            straddles: flags & 8 != 0,
-            is_ragged: flags & 16 != 0,
+            alignments: [flags >> 8 & 0xff, flags >> 16],
             is_skinny: flags & 1 != 0,
             has_patches: problem.size_class >> 30 != 0,
             block: [rows, columns, ks],
@@ -110,8 +115,13 @@ pub(super) struct Pace {
     pub least_step: f64,
     /// What the L2 cache needs for a step's loads if all multiprocessors work.
     pub traffic: f64,
-    /// What a unit takes beside its steps.
+    /// The share of the shorter of the two, that and the step, which the longer does not hide.
+    pub contention: f64,
+    /// What a unit takes beside its steps, and what only the first does.
     pub ends: f64,
+    pub start: f64,
+    /// What each byte of a result adds to the ends.
+    pub storing: f64,
     /// The multiprocessors that a unit takes, and the units that share them.
     pub span: u32,
     pub resident: u32,
@@ -119,21 +129,29 @@ pub(super) struct Pace {
 
 impl Pace {
     pub fn cycles(&self, shape: Shape, splits: u32, multiprocessors: u32) -> f64 {
+        let stored = if splits > 1 { 4 } else { shape.output.size() };
         let units = self.tiles(shape) * f64::from(splits);
         let turns = (units / f64::from((multiprocessors / self.span).max(1))).ceil();
         let steps = f64::from(shape.depth.div_ceil(self.depth).div_ceil(splits));
         let waves = (turns / f64::from(self.resident)).ceil();
         let share = units * f64::from(self.span) / f64::from(multiprocessors);
         // While some idle, the others get their power.
-        let turns = turns - 0.19 * (turns - share.max(1.0)).max(0.0);
-        let step = (turns * self.step).max(waves * self.least_step).max(share * self.traffic);
-        let working = step * steps + waves * self.ends;
+        let turns = turns - 0.23 * (turns - share.max(1.0)).max(0.0);
+        let (step, traffic) =
+            ((turns * self.step).max(waves * self.least_step), share * self.traffic);
+        let step = step.max(traffic) + self.contention * step.min(traffic);
+        let working =
+            step * steps + waves * (self.ends + self.storing * stored as f64) + self.start;
         let moving = shape.bytes() / MEMORY_BYTES / f64::from(multiprocessors);
         let parts = self.part_bytes(shape, splits) / PART_BYTES / f64::from(multiprocessors);
         // The two overlap, but never wholly.
         working.max(moving)
-            + 0.16 * working.min(moving)
-            + if splits > 1 { SPLIT_CYCLES + parts } else { 0.0 }
+            + 0.22 * working.min(moving)
+            + if splits > 1 {
+                SPLIT_CYCLES + DOUBLING_CYCLES * f64::from(splits).log2() + parts
+            } else {
+                0.0
+            }
     }
 
     /// The parts of k that are worth trying, the most promising first. They fill whole waves.

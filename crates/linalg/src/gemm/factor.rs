@@ -23,10 +23,12 @@ impl<'a> Factor<'a> {
         if let Self::Matrix(matrix) = self { Some(*matrix) } else { None }
     }
 
+    #[inline]
     pub fn patches(&self) -> Option<&'a Patches<'a>> {
         if let Self::Patches(patches) = self { Some(patches) } else { None }
     }
 
+    #[inline]
     pub fn items(&self) -> &'a RawBuffer {
         match self {
             Self::Matrix(matrix) => matrix.items,
@@ -34,11 +36,13 @@ impl<'a> Factor<'a> {
         }
     }
 
+    #[inline]
     pub fn element(&self) -> ElementType {
         self.items().element()
     }
 
     /// Its rows, and its ks.
+    #[inline]
     pub fn sides(&self) -> [usize; 2] {
         match self {
             Self::Matrix(matrix) => matrix.sides,
@@ -46,10 +50,12 @@ impl<'a> Factor<'a> {
         }
     }
 
+    #[inline]
     pub fn depth(&self) -> usize {
         self.sides()[1]
     }
 
+    #[inline]
     pub fn is_k_major(&self) -> bool {
         match self {
             Self::Matrix(matrix) => matrix.is_row_major(),
@@ -58,6 +64,7 @@ impl<'a> Factor<'a> {
     }
 
     /// The items from one line to the next; for patches, to the next pixel.
+    #[inline]
     pub fn line_stride(&self) -> usize {
         match self {
             Self::Matrix(matrix) => matrix.lines().2,
@@ -65,6 +72,7 @@ impl<'a> Factor<'a> {
         }
     }
 
+    #[inline]
     pub fn batch_stride(&self) -> usize {
         match self {
             Self::Matrix(matrix) => matrix.batch_stride,
@@ -72,6 +80,7 @@ impl<'a> Factor<'a> {
         }
     }
 
+    #[inline]
     pub fn form(&self) -> Form {
         match self {
             Self::Matrix(matrix) => Form::of(matrix),
@@ -80,6 +89,7 @@ impl<'a> Factor<'a> {
     }
 
     /// Adds the argument for an optional [`Window`](super::window::Window).
+    #[inline]
     pub fn push_window(&self, arguments: &mut Arguments) {
         self.patches().into_iter().for_each(|patches| patches.push_to(arguments));
     }

@@ -49,16 +49,19 @@ impl Job<'_> {
     }
 
     /// m and n.
+    #[inline]
     pub fn sides(&self) -> [usize; 2] {
         self.target.d.sides
     }
 
     /// k.
+    #[inline]
     pub fn depth(&self) -> usize {
         self.factors[0].depth()
     }
 
     /// The products in the batch.
+    #[inline]
     pub fn count(&self) -> usize {
         self.target.d.count
     }
@@ -73,11 +76,13 @@ impl Job<'_> {
         Factors([self.factors[0].element(), self.factors[1].element()])
     }
 
+    #[inline]
     pub fn has_patches(&self) -> bool {
         self.factors.iter().any(|factor| factor.patches().is_some())
     }
 
     /// Whether matrix cores, where there are any, are exact enough.
+    #[inline]
     pub fn may_use_cores(&self) -> bool {
         self.allows_tf32 || self.factors[0].element() != F32
     }

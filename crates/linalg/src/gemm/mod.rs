@@ -8,6 +8,7 @@ mod batched;
 mod class;
 mod cooperative;
 mod direct;
+mod dots;
 pub(crate) mod engines;
 mod estimate;
 pub(crate) mod factor;

@@ -33,6 +33,7 @@ pub(crate) struct Form {
 }
 
 impl Form {
+    #[inline]
     pub fn of(factor: &Matrix) -> Self {
         let is_aligned = factor.is_aligned_to(CHUNK_BYTES);
         Self {

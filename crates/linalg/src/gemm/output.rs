@@ -24,20 +24,20 @@ pub(crate) enum Scaling {
     Each,
 }
 
-/// What an [`Output`] is compiled for. A matrix *has whole runs* if any run can be one access.
+/// What an [`Output`] is compiled for. A matrix's *whole runs* are the longest that can each be one access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Finish {
     pub element: ElementType,
     pub sum: ElementType,
-    pub has_whole_runs: bool,
+    pub whole_runs: u8,
     pub is_folded: bool,
     pub is_independent: bool,
-    /// If there is a C, whether it has whole runs.
-    pub addend: Option<bool>,
+    /// If there is a C, its whole runs.
+    pub addend: Option<u8>,
     pub scalings: [Scaling; 2],
     pub function: Option<Function>,
-    /// If the function has an operand, its type and whether it has whole runs.
-    pub operand: Option<(ElementType, bool)>,
+    /// If the function has an operand, its type and whole runs.
+    pub operand: Option<(ElementType, u8)>,
 }
 
 impl Finish {
@@ -49,7 +49,11 @@ impl Finish {
 
     /// What the kernel's signature needs to know of an [`Output`].
     pub fn shapes(self) -> Vec<Box<dyn Any>> {
-        Vec::from([self.is_folded; 3].map(|is_folded| Box::new(is_folded) as _))
+        let view = |exists: bool| [Some(exists), exists.then_some(self.is_folded)];
+        let views = [view(self.addend.is_some()), view(self.operand.is_some())];
+        let scales = self.scalings.map(|scaling| scaling != Scaling::None);
+        let all = [self.is_folded].into_iter().chain(views.into_iter().flatten().flatten());
+        all.chain(scales).map(|exists| Box::new(exists) as _).collect()
     }
 }
 
@@ -122,10 +126,10 @@ impl<T: CubePrimitive> View<T> {
         start: usize,
         run: &Run,
         last: u32,
-        #[comptime] has_whole_runs: bool,
+        #[comptime] whole_runs: u8,
     ) -> Sequence<u32> {
         let len = run.sums.len();
-        if has_whole_runs {
+        if comptime!(len <= whole_runs.into()) {
             let column = u32::min(run.column, last + 1 - comptime!(len as u32));
             load_words::<T>(&self.items, start + column as usize, len)
         } else {
@@ -140,14 +144,21 @@ impl<T: CubePrimitive> View<T> {
     }
 }
 
+#[derive(CubeType)]
+pub(crate) struct Scales {
+    items: Box<[f32]>,
+}
+
+parameter_struct!(ScalesExpand { items });
+
 /// The kernel parameter for a [`Target`](super::target::Target).
 #[derive(CubeType)]
 pub(crate) struct Output {
     d: View<Stored>,
-    c: View<Stored>,
-    operand: View<Extra>,
-    row_scales: Box<[f32]>,
-    column_scales: Box<[f32]>,
+    c: ComptimeOption<View<Stored>>,
+    operand: ComptimeOption<View<Extra>>,
+    row_scales: ComptimeOption<Scales>,
+    column_scales: ComptimeOption<Scales>,
     alpha: u64,
     beta: u64,
     pub rows: u32,
@@ -175,7 +186,7 @@ impl Output {
         for number in 0..runs.len() {
             let (run, words) = (runs.index(number), finished.index(number));
             let len = run.sums.len();
-            if finish.has_whole_runs {
+            if comptime!(len <= finish.whole_runs.into()) {
                 self.put_finished(layer, run.row, run.column, words, len);
             } else {
                 let start = self.d.row_start(layer, run.row);
@@ -191,24 +202,28 @@ impl Output {
         }
     }
 
-    /// Has a block of so many `threads` ask for its `tile` of C, which then arrives while it multiplies.
+    /// Has each `member` of a team of so many `threads` ask for its `tile` of C, which then arrives while it multiplies.
     pub fn prefetch_addend(
         &self,
         unit: &Unit,
+        member: u32,
         #[comptime] tile: [u32; 2],
         #[comptime] threads: u32,
         #[comptime] finish: Finish,
     ) {
         let has_hints = has_ptx(0u32);
-        if comptime!(has_hints && finish.addend.is_some()) {
+        #[comptime]
+        if let ComptimeOption::Some(c) = &self.c {
             let line_len = comptime!(128 / finish.element.size() as u32);
             let per_row = comptime!(tile[1].div_ceil(line_len) + 1);
-            for line in range_stepped(UNIT_POS_X, comptime!(tile[0] * per_row), threads) {
-                let (row, part) = (line / per_row, line % per_row);
-                let column = unit.column + u32::min(part * line_len, comptime!(tile[1] - 1));
-                let start = self.c.row_start(unit.layer, u32::min(unit.row + row, self.rows - 1));
-                let column = u32::min(column, self.columns - 1) as usize;
-                prefetch::<Stored>(&self.c.items, start + column * self.c.column_stride);
+            if has_hints {
+                for line in range_stepped(member, comptime!(tile[0] * per_row), threads) {
+                    let (row, part) = (line / per_row, line % per_row);
+                    let column = unit.column + u32::min(part * line_len, comptime!(tile[1] - 1));
+                    let start = c.row_start(unit.layer, u32::min(unit.row + row, self.rows - 1));
+                    let column = u32::min(column, self.columns - 1) as usize;
+                    prefetch::<Stored>(&c.items, start + column * c.column_stride);
+                }
             }
         }
     }
@@ -257,13 +272,10 @@ impl Output {
             let factor = scaled(factor, &self.column_scales, column, comptime!(finish.scalings[1]));
             results[item] = factor * run.sums[item];
         }
-        if comptime!(finish.addend.is_some()) {
-            let words = self.c.load(
-                self.c.row_start(layer, row),
-                run,
-                last,
-                comptime!(finish.addend.unwrap()),
-            );
+        #[comptime]
+        if let ComptimeOption::Some(c) = &self.c {
+            let words =
+                c.load(c.row_start(layer, row), run, last, comptime!(finish.addend.unwrap()));
             #[unroll]
             for item in 0..len {
                 let c = to_value::<Stored, Sum>(
@@ -273,17 +285,18 @@ impl Output {
                 results[item] += as_sum(self.beta) * c;
             }
         }
-        if comptime!(finish.operand.is_some()) {
-            let (element, has_whole_runs) = comptime!(finish.operand.unwrap());
-            let words =
-                self.operand.load(self.operand.row_start(layer, row), run, last, has_whole_runs);
+        #[comptime]
+        if let ComptimeOption::Some(operand) = &self.operand {
+            let (element, whole_runs) = comptime!(finish.operand.unwrap());
+            let words = operand.load(operand.row_start(layer, row), run, last, whole_runs);
             #[unroll]
             for item in 0..len {
                 let own = to_value::<Extra, Sum>(from_words::<Extra>(&words, item), element);
                 results[item] =
                     apply::<Sum, Sum, Sum>(results[item], own, comptime!(finish.function.unwrap()));
             }
-        } else if comptime!(finish.function.is_some()) {
+        }
+        if comptime!(finish.function.is_some() && finish.operand.is_none()) {
             #[unroll]
             for item in 0..len {
                 results[item] = apply::<Sum, Sum, Sum>(
@@ -306,11 +319,19 @@ fn as_sum(bits: u64) -> Sum {
 }
 
 #[cube]
-fn scaled(factor: Sum, scales: &[f32], index: u32, #[comptime] scaling: Scaling) -> Sum {
-    match scaling {
-        Scaling::None => factor,
-        Scaling::Same => factor * Sum::cast_from(scales[0]),
-        Scaling::Each => factor * Sum::cast_from(scales[index as usize]),
+fn scaled(
+    factor: Sum,
+    scales: &ComptimeOption<Scales>,
+    index: u32,
+    #[comptime] scaling: Scaling,
+) -> Sum {
+    #[comptime]
+    match scales {
+        ComptimeOption::Some(scales) => {
+            let index = select(comptime!(scaling == Scaling::Each), index, 0u32);
+            factor * Sum::cast_from(scales.items[index as usize])
+        }
+        ComptimeOption::None => factor,
     }
 }
 

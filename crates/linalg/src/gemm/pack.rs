@@ -59,15 +59,22 @@ pub(crate) struct Packing<'a> {
     pub is_k_major: bool,
 }
 
-/// The copies after which both factors are aligned, and k-major or not if that is `wanted`.
+/// Whether the factor needs no copy: it is aligned, and k-major or not if that is `wanted`.
+#[inline]
+pub(super) fn suits(factor: &Factor, wanted: Option<bool>) -> bool {
+    let Factor::Matrix(matrix) = factor else { return true };
+    let (lines, _, stride) = matrix.lines();
+    let repeats_a_line = lines > 1 && stride == 0;
+    matrix.is_aligned_to(CHUNK_BYTES)
+        && wanted.is_none_or(|wanted| wanted == matrix.is_row_major())
+        && !repeats_a_line
+}
+
+/// The copies after which both factors [suit](suits).
 pub(super) fn needed<'a>(job: &Job<'a>, wanted: Option<bool>) -> [Option<Packing<'a>>; 2] {
     let packing = |factor: &Factor<'a>| {
-        let source = factor.matrix()?;
-        let (form, (lines, _, stride)) = (Form::of(&source), source.lines());
-        let is_k_major = wanted.unwrap_or(form.is_k_major);
-        let repeats_a_line = lines > 1 && stride == 0;
-        let suits = form.is_aligned && is_k_major == form.is_k_major && !repeats_a_line;
-        (!suits).then_some(Packing { source, is_k_major })
+        let source = factor.matrix().filter(|_| !suits(factor, wanted))?;
+        Some(Packing { source, is_k_major: wanted.unwrap_or(source.is_row_major()) })
     };
     [packing(&job.factors[0]), packing(&job.factors[1])]
 }

@@ -59,10 +59,9 @@ parameter_struct!(ScheduleExpand { units, part_len, depth, splits, tiles, band_t
 impl Argument<'_, &'static ScheduleExpand> for Units {
     fn push(self, arguments: &mut Arguments) {
         let Self { count, splits, tiles: [down, across], band, part_len, depth } = self;
-        [count, part_len, depth].into_iter().for_each(|number| arguments.scalar(number.into()));
-        for divisor in [splits, down * across, band * across, band, down % band] {
-            DividesBy(divisor).push_to(arguments);
-        }
+        arguments.scalars(&[count, part_len, depth].map(u64::from));
+        let divisors = [splits, down * across, band * across, band, down % band];
+        arguments.scalars(divisors.map(|divisor| DividesBy(divisor).words()).as_flattened());
     }
 }
 

@@ -131,12 +131,7 @@ fn add_parts(parts: &[Sum], output: &mut Output, runs: usize, splits: u32, #[com
     let mut totals = Sequence::<Sum>::new();
     #[unroll]
     for item in 0..len {
-        #[unroll]
-        for step in 0..comptime!(spec.team.ilog2()) {
-            let other = shuffle_xor::<Sum>(sums[item], comptime!(1u32 << step));
-            sums[item] += other;
-        }
-        totals.push(sums[item]);
+        totals.push(team_total(sums[item], spec.team));
     }
     if (member == 0) & (number == wanted) {
         let row = within / per_row;
@@ -148,4 +143,15 @@ fn add_parts(parts: &[Sum], output: &mut Output, runs: usize, splits: u32, #[com
         });
         output.put(batch as u32, &own, comptime!(spec.finish));
     }
+}
+
+/// The total of the sums of each `team` of neighbouring lanes, in all of them.
+#[cube]
+pub(super) fn team_total(own: Sum, #[comptime] team: u32) -> Sum {
+    let mut total = own;
+    #[unroll]
+    for step in 0..comptime!(team.ilog2()) {
+        total += shuffle_xor::<Sum>(total, comptime!(1u32 << step));
+    }
+    total
 }

@@ -4,7 +4,7 @@ use super::output::{Finish, OutputExpand, RUN, Scaling};
 use crate::{Epilogue, Matrix};
 use warpsmith_runtime::kernel::DividesBy;
 use warpsmith_runtime::launch::{Argument, Arguments};
-use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require};
+use warpsmith_runtime::{Addresses, Device, ElementType, RawBuffer, Result, require};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
@@ -47,6 +47,7 @@ impl<'a> Target<'a> {
         }
     }
 
+    #[inline]
     pub fn is_folded(&self) -> bool {
         self.folds.is_some()
     }
@@ -63,6 +64,7 @@ impl<'a> Target<'a> {
         }
     }
 
+    #[inline]
     pub fn operand(&self) -> Option<Matrix<'a>> {
         self.epilogue.and_then(|epilogue| epilogue.operand)
     }
@@ -74,11 +76,16 @@ impl<'a> Target<'a> {
     }
 
     pub fn finish(&self) -> Finish {
-        let has_whole_runs = |own: Matrix, number: usize| {
-            let mut leaps = self.folds.iter().flat_map(|folds| folds.strides[number]);
-            let is_aligned = own.is_aligned_to(RUN as usize * own.element().size())
-                && leaps.all(|stride| stride.is_multiple_of(RUN as usize));
-            own.is_row_major() && is_aligned && own.sides[1].is_multiple_of(RUN as usize)
+        let whole_runs = |own: &Matrix, number: usize| {
+            if !own.is_row_major() {
+                return 0;
+            }
+            let leaps = self.folds.iter().flat_map(|folds| folds.strides[number]);
+            let steps = leaps.fold(own.sides[1], |all, stride| all | stride);
+            let is_whole = |len: usize| {
+                steps.is_multiple_of(len) && own.is_aligned_to(len * own.element().size())
+            };
+            [RUN as u8, 2].into_iter().find(|&len| is_whole(len.into())).unwrap_or(1)
         };
         let scaling = |scales: Option<&RawBuffer>| match scales.map(RawBuffer::len) {
             None => Scaling::None,
@@ -88,18 +95,18 @@ impl<'a> Target<'a> {
         Finish {
             element: self.d.element(),
             sum: self.sum,
-            has_whole_runs: has_whole_runs(self.d, 0),
+            whole_runs: whole_runs(&self.d, 0),
             is_folded: self.is_folded(),
             is_independent: self.is_independent,
-            addend: self.addend.map(|(_, c)| has_whole_runs(c, 1)),
+            addend: self.addend.map(|(_, c)| whole_runs(&c, 1)),
             scalings: self.scales.map(scaling),
             function: self.epilogue.map(|epilogue| epilogue.function),
-            operand: self.operand().map(|own| (own.element(), has_whole_runs(own, 2))),
+            operand: self.operand().map(|own| (own.element(), whole_runs(&own, 2))),
         }
     }
 
-    /// Checks all but the factors, and returns the items that D spans.
-    pub fn check(&self, device: &Device) -> Result<RawBuffer> {
+    /// Checks all but the factors, and returns the addresses that D spans.
+    pub fn check(&self, device: &Device) -> Result<Addresses> {
         let (d, sum) = (&self.d, self.sum);
         let written = d.checked("D")?;
         self.check_numbers(device, "D")?;
@@ -123,7 +130,10 @@ impl<'a> Target<'a> {
             require!(sum == ElementType::F32, "only products that sum in f32 take scales");
             let suits = scales.element() == sum && [1, side].contains(&scales.len());
             require!(suits, "the scales of {name} are 1 or {side} of f32, not {scales:?}");
-            require!(!scales.overlaps(&written), "D overlaps the scales of {name}");
+            require!(
+                !scales.addresses(scales.len()).overlaps(&written),
+                "D overlaps the scales of {name}"
+            );
         }
         Ok(written)
     }
@@ -145,7 +155,7 @@ impl<'a> Target<'a> {
         Ok(())
     }
 
-    pub fn check_input(&self, name: &str, input: &Matrix, written: &RawBuffer) -> Result {
+    pub fn check_input(&self, name: &str, input: &Matrix, written: &Addresses) -> Result {
         let (count, wanted) = (input.count, self.d.count);
         require!([1, wanted].contains(&count), "D is a batch of {wanted}, but {name} of {count}");
         require!(!input.checked(name)?.overlaps(written), "D overlaps {name}");
@@ -163,10 +173,10 @@ impl<'a> Target<'a> {
 
 impl<'a> Argument<'a, &'static mut OutputExpand> for &Target<'a> {
     fn push(self, arguments: &mut Arguments<'a>) {
-        let (beta, c) = self.addend.unwrap_or((0.0, self.d));
-        for (number, view) in
-            [&self.d, &c, &self.operand().unwrap_or(self.d)].into_iter().enumerate()
-        {
+        let (beta, operand) = (self.addend.map_or(0.0, |(beta, _)| beta), self.operand());
+        let views = [Some(&self.d), self.addend.as_ref().map(|(_, c)| c), operand.as_ref()];
+        for (number, view) in views.into_iter().enumerate() {
+            let Some(view) = view else { continue };
             arguments.buffer(view.items);
             arguments.scalars(&[
                 view.strides[0] as u64,
@@ -179,7 +189,7 @@ impl<'a> Argument<'a, &'static mut OutputExpand> for &Target<'a> {
                 [width, image, y].into_iter().for_each(|word| arguments.scalar(word as u64));
             }
         }
-        self.scales.iter().for_each(|scales| arguments.buffer(scales.unwrap_or(self.d.items)));
+        self.scales.iter().flatten().for_each(|scales| arguments.buffer(scales));
         let [rows, columns] = self.d.sides.map(|side| side as u64);
         arguments.scalars(&[self.bits(self.alpha), self.bits(beta), rows, columns]);
     }

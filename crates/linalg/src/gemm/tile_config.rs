@@ -159,7 +159,9 @@ impl Tiling {
             _ if size == 8.0 => 128.0,
             _ => 2048.0 / size,
         };
-        let loading = (rows + columns) * depth * size / 40.0;
+        let is_itemwise =
+            shape.has_patches && shape.alignments.contains(&(size as u32)) && size < 4.0;
+        let loading = (rows + columns) * depth * size / if is_itemwise { 10.0 } else { 40.0 };
         let rereading =
             (rows * f64::from(self.warps_n) + columns * f64::from(self.warps_m)) * depth * size
                 / 128.0;
@@ -180,13 +182,20 @@ impl Tiling {
         let alone = step * (4.0 / warps).max(1.0) * (1.0 + 0.60 / warps) + waiting;
         // Few warps hide little of the wait for C.
         let finishing = if is_fed && kind == Kind::Scalars { (8.0 / warps).max(1.0) } else { 1.0 };
+        // The copy engine's boxes of short lines take more cache lines than they fill.
+        let fetching = |side: usize| {
+            f64::from(tile[side]) * depth * size / if shape.is_k_major[side] { 15.4 } else { 24.0 }
+        };
         Pace {
             tile,
             depth: self.depth,
             step,
             least_step: alone.max(latency),
-            traffic: 0.0,
+            traffic: if is_fed { fetching(0) + fetching(1) } else { 0.0 },
+            contention: 0.0,
             ends: 1700.0 + 0.12 * rows * columns * finishing,
+            start: 0.0,
+            storing: 0.0,
             span: 1,
             resident: self.blocks_per_multiprocessor,
         }

@@ -61,6 +61,7 @@ impl Backend {
         }
     }
 
+    #[inline]
     pub fn supports(&self, element: ElementType) -> bool {
         // Our CUDA properties hold every element type; this spares each call the look-up.
         matches!(self, Self::Cuda(_))

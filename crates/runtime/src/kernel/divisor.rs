@@ -36,14 +36,24 @@ impl DividesBy {
     #[inline]
     fn reciprocal(self) -> (u64, u32) {
         let shift = self.0.next_power_of_two().ilog2();
-        ((1u64 << (31 + shift)).div_ceil(self.0.max(1).into()), shift)
+        // Most are 1, and a division takes long.
+        if self.0 & self.0.wrapping_sub(1) == 0 {
+            return (1 << 31, shift);
+        }
+        ((1u64 << (31 + shift)).div_ceil(self.0.into()), shift)
+    }
+
+    /// The scalars that stand for it.
+    #[inline]
+    pub fn words(self) -> [u64; 3] {
+        let (reciprocal, shift) = self.reciprocal();
+        [self.0.into(), reciprocal, shift.into()]
     }
 
     /// Adds it to a launch, as a field of a parameter.
     #[inline]
     pub fn push_to(self, arguments: &mut Arguments) {
-        let (reciprocal, shift) = self.reciprocal();
-        arguments.scalars(&[self.0.into(), reciprocal, shift.into()]);
+        arguments.scalars(&self.words());
     }
 }
 

@@ -40,7 +40,8 @@ impl<'a> Arguments<'a> {
     /// Adds those of several.
     #[inline]
     pub fn scalars(&mut self, bits: &[u64]) {
-        self.scalars.extend_from_slice(bits);
+        // For so few, this is faster than `extend_from_slice`.
+        self.scalars.extend(bits.iter().copied());
     }
 
     /// CubeCL's info block: the scalars, then the length of each buffer.

@@ -37,6 +37,7 @@ pub struct Boxes<'a, const RANK: usize> {
 
 /// The argument for a [`BoxMap`]. It holds only the array's address, so pass the kernel the array too:
 /// that is what makes a graph keep it alive.
+#[derive(Clone)]
 #[repr(C, align(128))]
 pub struct EncodedMap([u64; 16]);
 
@@ -99,6 +100,7 @@ impl Parameter for BoxMapExpand {
 }
 
 impl<'a> Argument<'a, &'static BoxMapExpand> for &'a EncodedMap {
+    #[inline]
     fn push(self, arguments: &mut Arguments<'a>) {
         arguments.maps.push((arguments.buffers.len(), self));
     }

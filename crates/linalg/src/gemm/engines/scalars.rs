@@ -2,9 +2,10 @@
 
 use super::{Engine, Spec};
 use crate::gemm::operand::Item;
-use crate::gemm::output::{Finish, Output, Run, Sum};
+use crate::gemm::output::{Output, Run, Sum};
 use crate::gemm::stage::Stage;
 use cubecl::prelude::*;
+use warpsmith_runtime::kernel::instructions::shuffle_xor;
 use warpsmith_runtime::kernel::memory::load_words;
 use warpsmith_runtime::kernel::words::from_words;
 use warpsmith_runtime::kernel::{has_ptx, lane, to_value};
@@ -43,15 +44,8 @@ impl Square {
         }
     }
 
-    pub fn deliver(
-        &self,
-        output: &mut Output,
-        layer: u32,
-        row: u32,
-        column: u32,
-        #[comptime] finish: Finish,
-    ) {
-        let mut runs = Sequence::<Run>::new();
+    /// Adds its rows to the `runs`.
+    pub fn push_runs(&self, runs: &mut Sequence<Run>, row: u32, column: u32) {
         #[unroll]
         for down in 0..SQUARE {
             let mut sums = Sequence::<Sum>::new();
@@ -61,7 +55,57 @@ impl Square {
             }
             runs.push(Run { row: row + down, column, sums });
         }
-        output.put(layer, &runs, finish);
+    }
+
+    /// Likewise, but as runs of one item, which the lanes of a block `quads_across` wide have first
+    /// swapped so that neighbours' columns are neighbours. `column` is the block's first.
+    fn push_items(
+        &self,
+        runs: &mut Sequence<Run>,
+        row: u32,
+        column: u32,
+        #[comptime] quads_across: u32,
+    ) {
+        let (side, swapped) = comptime!((SQUARE as usize, quads_across.min(SQUARE)));
+        let quad = (lane() / 4) & comptime!(quads_across - 1);
+        let first = column
+            + lane() % 2 * SQUARE
+            + (quad & comptime!(swapped - 1))
+            + quad / swapped * comptime!(2 * SQUARE * swapped);
+        #[unroll]
+        for down in 0..side {
+            let mut sums = Array::<Sum>::new(side);
+            #[unroll]
+            for item in 0..side {
+                sums[item] = self.sums[comptime!(down * side + item)];
+            }
+            #[unroll]
+            for step in 0..comptime!(swapped.ilog2()) {
+                let bit = comptime!(1u32 << step);
+                let is_upper = quad & bit != 0;
+                #[unroll]
+                for low in 0..side {
+                    if comptime!(low as u32 & bit == 0) {
+                        let high = comptime!(low | bit as usize);
+                        let given = select(is_upper, sums[low], sums[high]);
+                        let taken = shuffle_xor::<Sum>(given, comptime!(4 * bit));
+                        sums[low] = select(is_upper, taken, sums[low]);
+                        sums[high] = select(is_upper, sums[high], taken);
+                    }
+                }
+            }
+            #[unroll]
+            for item in 0..SQUARE {
+                let mut one = Sequence::<Sum>::new();
+                one.push(sums[comptime!(item as usize)]);
+                let across = comptime!(item % swapped * 2 * SQUARE + item / swapped * swapped);
+                runs.push(Run {
+                    row: row + comptime!(down as u32),
+                    column: first + across,
+                    sums: one,
+                });
+            }
+        }
     }
 }
 
@@ -135,19 +179,32 @@ impl Engine for Scalars {
 
     fn deliver(this: &Self, output: &mut Output, layer: u32, row: u32, column: u32) {
         let spec = this.spec;
+        let finish = comptime!(spec.product.finish);
+        // Rows whose runs are not whole would get one item in each sector of a store.
+        let is_ragged = comptime!((1..SQUARE).contains(&finish.whole_runs.into()));
+        let (count, together) = (this.squares.len(), comptime!(if is_ragged { 4 } else { 1 }));
         #[unroll]
-        for square in 0..this.squares.len() {
-            let (down, across) =
-                comptime!((square as u32 / spec.blocks[1], square as u32 % spec.blocks[1]));
-            let row = row + this.row + comptime!(down * spec.block[0]);
-            let column = column + this.column + comptime!(across * spec.block[1]);
-            this.squares.index(square).deliver(
-                output,
-                layer,
-                row,
-                column,
-                comptime!(spec.product.finish),
-            );
+        for turn in 0..comptime!(count.div_ceil(together)) {
+            let mut runs = Sequence::<Run>::new();
+            #[unroll]
+            for number in comptime!(turn * together)..comptime!(count.min((turn + 1) * together)) {
+                let (down, across) =
+                    comptime!((number as u32 / spec.blocks[1], number as u32 % spec.blocks[1]));
+                let row = row + this.row + comptime!(down * spec.block[0]);
+                let (column, square) =
+                    (column + comptime!(across * spec.block[1]), this.squares.index(number));
+                if is_ragged {
+                    square.push_items(
+                        &mut runs,
+                        row,
+                        column,
+                        comptime!(spec.block[1] / SQUARE / 2),
+                    );
+                } else {
+                    square.push_runs(&mut runs, row, column + this.column);
+                }
+            }
+            output.put(layer, &runs, finish);
         }
     }
 }

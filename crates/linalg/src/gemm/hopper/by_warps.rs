@@ -97,6 +97,7 @@ fn multiply_in_warps<E: Engine>(
 
     output.prefetch_addend(
         &unit,
+        UNIT_POS_X,
         comptime!(spec.tile()),
         comptime!(spec.engine.warps * 32),
         comptime!(spec.engine.product.finish),

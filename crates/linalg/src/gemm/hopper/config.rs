@@ -95,22 +95,32 @@ impl HopperConfig {
         let [rows, columns] = self.tile().map(f64::from);
         let multiplying = rows * columns / 32.0;
         let reading = rows / 64.0 * (64.0 + columns) + 0.25 * (rows + columns);
-        let fetched = rows / f64::from(self.cluster_n) + columns / f64::from(self.cluster_m);
-        let bound = multiplying.max(reading).max(1.8 * (rows + columns));
-        let (fetching, traffic) = if shape.straddles { (0.33, 3.7) } else { (0.21, 2.5) };
-        let clustered = if self.blocks_per_cluster() > 1 { 790.0 } else { 0.0 };
-        let cramped = if self.registers(shape.element) > 128 { 1.06 } else { 1.0 };
+        let [(issued_a, fetched_a), (issued_b, fetched_b)] = [0, 1].map(|factor| {
+            // The copy engine is far slower on lines that lie across those of the cache.
+            let cost = match shape.alignments[factor] {
+                16 => 5.5,
+                32 => 3.8,
+                64 => 2.1,
+                _ => 1.0,
+            };
+            let (side, tile) = (shape.sides[factor], self.cluster_tile()[factor]);
+            let filled = f64::from(side) / f64::from(side.next_multiple_of(tile));
+            let lines = cost * f64::from(self.tile()[factor] / self.sharers(factor));
+            (lines * (1.0 + 0.78 * (1.0 - filled)), lines * filled)
+        });
+        let loading = (2.05 * (rows + columns)).max(0.55 * (issued_a + issued_b));
+        let clustered = f64::from(self.blocks_per_cluster() > 1);
+        let cramped = if self.registers(shape.element) > 128 { 1.02 } else { 1.0 };
         Pace {
             tile: self.cluster_tile(),
             depth: shape.block[2],
-            step: (bound + 0.078 * reading + fetching * fetched + 13.0) * cramped,
-            traffic: traffic * fetched,
-            least_step: (1400.0 / f64::from(self.stages)).max(if shape.is_ragged {
-                4.0 * fetched
-            } else {
-                0.0
-            }),
-            ends: 80.0 + clustered + 0.018 * rows * columns,
+            step: (multiplying.max(reading).max(loading + 58.0 * clustered)) * cramped,
+            least_step: 1400.0 / f64::from(self.stages),
+            traffic: 0.78 * (fetched_a + fetched_b),
+            contention: 0.4,
+            ends: 0.0,
+            start: 850.0 * clustered,
+            storing: 0.046 * rows * columns,
             span: self.blocks_per_cluster(),
             resident: 1,
         }

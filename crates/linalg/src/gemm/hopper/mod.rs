@@ -46,6 +46,12 @@ pub(super) fn takes(job: &Job) -> Result<(), &'static str> {
     check_factors(&job.factors)
 }
 
+/// Whether it takes the job's factors as they lie.
+pub(super) fn loads_unpacked(job: &Job) -> bool {
+    let wanted = k_major_or_not(job);
+    takes(job).is_ok() && job.factors.iter().all(|factor| pack::suits(factor, wanted))
+}
+
 /// Why the copy engine cannot load them, if it cannot. Matrices can always be copied for it.
 pub(crate) fn check_factors(factors: &[Factor; 2]) -> Result<(), &'static str> {
     factors.iter().filter_map(Factor::patches).try_for_each(maps::check_patches)
@@ -65,21 +71,25 @@ pub(super) fn k_major_or_not(job: &Job) -> Option<bool> {
 
 pub(super) fn launch(job: &Job) -> Result {
     takes(job).map_err(|why| Error::Unsupported(why.into()))?;
+    pack::with_aligned(job, k_major_or_not(job), launch_unpacked)
+}
+
+/// For a job that it [loads unpacked](loads_unpacked).
+pub(super) fn launch_unpacked(job: &Job) -> Result {
     if !has_group_products(job) {
-        return pack::with_aligned(job, k_major_or_not(job), by_warps::launch);
+        return by_warps::launch(job);
     }
     // A product has 64 rows, and as few as 8 columns.
     let [m, n] = job.sides();
     let is_better_turned = m < n && (m <= SLAB as usize / 2 || job.class == Class::Skinny);
-    let launch = |job: &Job| pack::with_aligned(job, k_major_or_not(job), launch_aligned);
     if is_better_turned && !job.target.is_folded() {
-        launch(&job.transposed())
+        launch_in_groups(&job.transposed())
     } else {
-        launch(job)
+        launch_in_groups(job)
     }
 }
 
-fn launch_aligned(job: &Job) -> Result {
+fn launch_in_groups(job: &Job) -> Result {
     let step = LINE_BYTES / job.factors[0].element().size() as u32;
     let config: HopperConfig = job.device.config(Shape::of(job, [SLAB, 8, step]).problem())?;
     let units = Units::new(job, config.cluster_tile(), step, config.splits)?;
@@ -140,7 +150,7 @@ impl Spec {
     }
 
     /// The ks of a stage.
-    fn depth(self) -> u32 {
+    fn depth(&self) -> u32 {
         LINE_BYTES / self.product.forms[0].element.size() as u32
     }
 
@@ -150,10 +160,11 @@ impl Spec {
 
     /// The items and lines that a block loads at once. A k-major tile is one box, and any other has one
     /// for each 64 rows. The blocks that share it each take some of the lines.
-    fn factor_box(self, factor: usize) -> [u32; 2] {
-        let is_k_major = self.product.forms[factor].is_k_major;
-        let lines = if is_k_major { self.config.tile()[factor] } else { self.depth() };
-        [self.depth(), lines / self.config.sharers(factor)]
+    #[inline]
+    fn factor_box(&self, factor: usize) -> [u32; 2] {
+        let (is_k_major, depth) = (self.product.forms[factor].is_k_major, self.depth());
+        let lines = if is_k_major { self.config.tile()[factor] } else { depth };
+        [depth, lines / self.config.sharers(factor)]
     }
 
     fn ring_shape(self) -> RingShape {

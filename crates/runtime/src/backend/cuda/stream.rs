@@ -146,7 +146,7 @@ impl Stream {
         let mut pointers: SmallVec<[u64; 12]> =
             arguments.buffers.iter().map(|buffer| pointer(buffer)).collect();
         let mut words = arguments.words(AddressType::U64);
-        let mut parameters: SmallVec<[*mut c_void; 13]> =
+        let mut parameters: SmallVec<[*mut c_void; 17]> =
             pointers.iter_mut().map(|p| std::ptr::from_mut(p).cast()).collect();
         for &(place, map) in arguments.maps.iter().rev() {
             parameters.insert(place, std::ptr::from_ref(map).cast_mut().cast());

@@ -1,19 +1,62 @@
 //! Having the driver encode tensor maps.
 
 use super::{Stream, driver};
-use crate::launch::{Boxes, EncodedMap, PixelWalk};
+use crate::launch::{Boxes, Dimension, EncodedMap, PixelWalk};
 use crate::{ElementType, Result};
 use cudarc::driver::sys::{
     self, CUtensorMapDataType::*, CUtensorMapFloatOOBfill::*, CUtensorMapInterleave::*,
     CUtensorMapL2promotion::*, CUtensorMapSwizzle::*,
 };
+use rustc_hash::FxBuildHasher;
+use std::cell::RefCell;
+use std::hash::BuildHasher;
 
 const _: () = assert!(size_of::<EncodedMap>() == size_of::<sys::CUtensorMap>());
 const _: () = assert!(align_of::<EncodedMap>() >= align_of::<sys::CUtensorMap>());
 
+/// All that a map depends on: the context, the address, the flags, and each of up to five dimensions.
+type Key = [u64; 13];
+
+const REMEMBERED: usize = 64;
+
+thread_local! {
+    /// Programs make the same calls over and over, and a look-up here is faster than the driver.
+    static RECENT: RefCell<Vec<(Key, EncodedMap)>> =
+        RefCell::new(vec![(Key::default(), EncodedMap::UNUSED); REMEMBERED]);
+}
+
 impl Stream {
     /// With `walks`, the boxes have four dimensions and the map is one of pixels.
     pub fn encode<const RANK: usize>(
+        &self,
+        boxes: &Boxes<RANK>,
+        walks: Option<[PixelWalk; 2]>,
+    ) -> Result<EncodedMap> {
+        let is_plain = |own: &Dimension| own.len <= u32::MAX as usize;
+        if walks.is_some() || !boxes.dimensions.iter().all(is_plain) {
+            return self.ask_driver(boxes, walks);
+        }
+        let mut key = Key::default();
+        key[0] = std::ptr::from_ref(self.context).addr() as u64;
+        key[1] = boxes.items.address();
+        key[2] = (RANK as u64) << 32 | (kind(boxes) as u64) << 16 | swizzle(boxes) as u64;
+        for (words, own) in key[3..].chunks_mut(2).zip(&boxes.dimensions) {
+            words.copy_from_slice(&[
+                own.stride as u64,
+                u64::from(own.box_len) << 32 | own.len as u64,
+            ]);
+        }
+        let slot = FxBuildHasher.hash_one(&key[1..7]) as usize % REMEMBERED;
+        RECENT.with_borrow_mut(|recent| {
+            if recent[slot].0 != key {
+                recent[slot] = (key, self.ask_driver(boxes, None)?);
+            }
+            Ok(recent[slot].1.clone())
+        })
+    }
+
+    #[inline(never)]
+    fn ask_driver<const RANK: usize>(
         &self,
         boxes: &Boxes<RANK>,
         walks: Option<[PixelWalk; 2]>,

@@ -35,9 +35,10 @@ pub(super) fn add(description: Description) -> Description {
 fn verified(description: Description) -> Description {
     let types = "type=f16|bf16 out_type=f32|e4m3 b_type=e5m2|i8|f32 tf32=yes|f64";
     let layouts = "layouts=rrr|rcr|crc|ccr";
-    let tiled = "class=auto|single_block|multi_block|cooperative|fma|batched";
+    let tiled = "class=auto|single_block|multi_block|cooperative|fma|batched|dots";
     description
         .verify(["m=0,1,17 n=0,1,9 k=0,1,33 type=f16 beta=2", "m=5 n=6 k=7 batch=0 type=f32"])
+        .verify(["m=1,17 n=1,9 k=1,33 type=f16 beta=2 class=skinny"])
         .verify(["m=1,33 n=520 k=1000 type=f16,f32 layouts=rcr"])
         .verify([
             "m=3 n=4 k=3,16 batch=70001 type=f32",
@@ -72,7 +73,8 @@ fn verified(description: Description) -> Description {
         .verify([format!("{ODD} type=f16 layouts=rcr,crc beta=2 lda=208 ldb=211 ldc=136")])
         .verify(["m=2860 n=2864 k=136 type=f16 distribution=small_integers class=hopper"])
         .verify(["m=256 n=256 k=4097 type=f16", "m=16 n=16 k=8 batch=2^16 type=f16"])
-        .verify(["m=3 n=1100,1104 k=520 type=f16,f32 layouts=rrr,rcr"])
+        .verify(["m=2 n=70 k=1004 type=f32,f64,bf16,e4m3 layouts=rcr padding=4 beta=2 class=dots"])
+        .verify(["m=3 n=1100,1104 k=520 type=f16,f32 layouts=rrr,rcr class=auto,skinny"])
         .verify_pairwise(
             ODD,
             &[
