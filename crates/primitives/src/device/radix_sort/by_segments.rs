@@ -37,7 +37,7 @@ fn together(job: &Job, segments: &Segments, lengths: RangeInclusive<usize>) -> R
 /// Every segment has one of those `lengths`.
 fn launch(job: &Job, segments: &Segments, lengths: RangeInclusive<usize>) -> Result {
     let (device, len) = (job.device, job.source.keys.len());
-    let network = network::Spec::new(job)?;
+    let network = network::Spec::new(job, (2 * len / segments.count().max(1)).min(*lengths.end()))?;
     let large = in_tiles::Spec::new(device, job.problem, job.format)?;
     // Most segments should get the small block, of which more run at once.
     let eighths = (16 * len / segments.count().max(1)).div_ceil(large.tile_len() as usize);

@@ -186,7 +186,7 @@ impl<'a> RadixSort<'a> {
         if let Some(segments) = segments {
             return by_segments::sort(&job, segments);
         }
-        if job.row_len > network::Spec::new(&job)?.longest() as usize {
+        if job.row_len > network::Spec::new(&job, 0)?.longest() as usize {
             if by_counting::suits(&job) {
                 return by_counting::sort(&job);
             }

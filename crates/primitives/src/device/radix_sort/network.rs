@@ -29,7 +29,8 @@ impl Config for NetworkConfig {
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
         // Few keys leave most warps idle, so each should be done soon.
-        let items_per_thread = if problem.size_class <= 14 { 2 } else { 8 };
+        let is_brief = problem.size_class <= 14 && problem.shape[0] <= 2 * device.lanes;
+        let items_per_thread = if is_brief { 2 } else { 8 };
         let sized = |warps| Self { threads_per_block: warps * device.lanes, items_per_thread };
         Some(sized(4)).filter(|config| config.check(device, problem).is_ok()).unwrap_or(sized(1))
     }
@@ -62,8 +63,10 @@ pub(super) struct Spec {
 }
 
 impl Spec {
-    pub fn new(job: &Job) -> Result<Self> {
-        let config: NetworkConfig = job.device.config(job.problem)?;
+    /// Segments of up to `usual_len` keys should fit, since a longer one takes a further launch.
+    pub fn new(job: &Job, usual_len: usize) -> Result<Self> {
+        let shape = [usual_len.min(256).next_power_of_two() as u32, 0, 0, 0, 0, 0, 0, 0];
+        let config: NetworkConfig = job.device.config(Problem { shape, ..job.problem })?;
         let lanes = job.device.capabilities().lanes;
         let tile = Tile::of_warps(config.threads_per_block, lanes, config.items_per_thread);
         Ok(Self { format: job.format, tile })
