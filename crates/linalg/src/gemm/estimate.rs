@@ -113,6 +113,10 @@ pub(super) struct Pace {
     /// How long a step keeps its multiprocessors busy, and the least that it takes.
     pub step: f64,
     pub least_step: f64,
+    /// The share of an idle multiprocessor's turn that the others gain, as they get its power.
+    pub relief: f64,
+    /// The share of a step that a block waits, unless others on its multiprocessor fill that time.
+    pub waiting: f64,
     /// What the L2 cache needs for a step's loads if all multiprocessors work.
     pub traffic: f64,
     /// The share of the shorter of the two, that and the step, which the longer does not hide.
@@ -135,8 +139,7 @@ impl Pace {
         let steps = f64::from(shape.depth.div_ceil(self.depth).div_ceil(splits));
         let waves = (turns / f64::from(self.resident)).ceil();
         let share = units * f64::from(self.span) / f64::from(multiprocessors);
-        // While some idle, the others get their power.
-        let turns = turns - 0.23 * (turns - share.max(1.0)).max(0.0);
+        let turns = turns - self.relief * (turns - share.max(1.0)).max(0.0) + self.waiting * waves;
         let (step, traffic) =
             ((turns * self.step).max(waves * self.least_step), share * self.traffic);
         let step = step.max(traffic) + self.contention * step.min(traffic);

@@ -167,12 +167,17 @@ impl Tiling {
                 / 128.0;
         let warps = f64::from(self.warps_m * self.warps_n);
         let (per_load, waiting, latency) = if is_fed {
-            (0.21, 36.0, 760.0)
+            (0.17, 36.0, 760.0)
         } else {
             (0.79, 120.0, 1100.0 + 4.0 * loading / warps)
         };
-        let per_reread = if kind == Kind::Scalars { 0.49 } else { 0.2 };
-        let bound = (rows * columns * depth / per_cycle).max(loading);
+        let (per_product, per_reread) = match (is_fed, kind) {
+            (true, Kind::Scalars) => (0.95, 1.67),
+            (true, _) => (0.39, 0.79),
+            (false, Kind::Scalars) => (1.0, 0.49),
+            (false, _) => (1.0, 0.2),
+        };
+        let bound = per_product * (rows * columns * depth / per_cycle).max(loading);
         // A loader transposes k-major tiles for plain multiply-adds, item by item.
         let turned =
             (0..2).filter(|&side| shape.is_k_major[side] && kind == Kind::Scalars && !is_fed);
@@ -184,13 +189,15 @@ impl Tiling {
         let finishing = if is_fed && kind == Kind::Scalars { (8.0 / warps).max(1.0) } else { 1.0 };
         // The copy engine's boxes of short lines take more cache lines than they fill.
         let fetching = |side: usize| {
-            f64::from(tile[side]) * depth * size / if shape.is_k_major[side] { 15.4 } else { 24.0 }
+            f64::from(tile[side]) * depth * size / if shape.is_k_major[side] { 19.4 } else { 24.0 }
         };
         Pace {
             tile,
             depth: self.depth,
             step,
             least_step: alone.max(latency),
+            relief: if is_fed { 0.0 } else { 0.23 },
+            waiting: if is_fed { 2.2 / warps } else { 0.0 },
             traffic: if is_fed { fetching(0) + fetching(1) } else { 0.0 },
             contention: 0.0,
             ends: 1700.0 + 0.12 * rows * columns * finishing,

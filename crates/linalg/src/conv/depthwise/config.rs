@@ -99,14 +99,14 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
         let [height, width, by_channels, is_light, are_few, ..] = problem.shape;
         // Small filters without a stride leave registers for larger tiles.
         let most = match (by_channels == 1, is_light == 1, SUMS_WEIGHTS) {
+            _ if are_few == 1 && SUMS_WEIGHTS => [1, 2],
             (false, ..) => [8, 2],
             (_, true, false) => [8, 4],
             (_, false, true) => [2, 7],
             _ => [4, 7],
         };
         // Devices with narrow warps have few registers.
-        let most = most
-            .map(|side: u32| if device.lanes < 32 || are_few == 1 { side.min(2) } else { side });
+        let most = most.map(|side: u32| if device.lanes < 32 { side.min(2) } else { side });
         let side = |len: u32, most: u32| {
             // For a weight gradient, tiles that reach past the last place take more code.
             let dividing = (most / 2 + 1..=most).rfind(|&side| len.is_multiple_of(side));

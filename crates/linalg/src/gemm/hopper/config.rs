@@ -116,6 +116,8 @@ impl HopperConfig {
             depth: shape.block[2],
             step: (multiplying.max(reading).max(loading + 58.0 * clustered)) * cramped,
             least_step: 1400.0 / f64::from(self.stages),
+            relief: 0.23,
+            waiting: 0.0,
             traffic: 0.78 * (fetched_a + fetched_b),
             contention: 0.4,
             ends: 0.0,
