@@ -30,6 +30,8 @@ pub(super) struct Shape {
     /// The power of two, up to a cache line's 128, that each factor's lines are multiples of bytes apart.
     /// The size class only says whether both reach that.
     pub alignments: [u32; 2],
+    /// Whether it may be one of several that run side by side. It is no part of the size class.
+    pub shares_device: bool,
     /// Whether a factor is patches.
     pub has_patches: bool,
     /// The engine's; see [`super::engines::Spec::block`].
@@ -51,6 +53,7 @@ impl Shape {
             is_k_major: [job.factors[0].is_k_major(), job.factors[1].is_k_major()],
             is_skinny: job.class == super::Class::Skinny,
             alignments: [alignment(&job.factors[0]), alignment(&job.factors[1])],
+            shares_device: job.target.is_folded(),
             has_patches: job.has_patches(),
             block,
         }
@@ -74,7 +77,16 @@ impl Shape {
             size_class: u32::from(self.has_patches) << 30
                 | (class << 5 | count.ilog2()) << 4
                 | flags,
-            shape: [m, n, depth, count, rows, columns, ks, flags | of_a << 8 | of_b << 16],
+            shape: [
+                m,
+                n,
+                depth,
+                count,
+                rows,
+                columns,
+                ks,
+                flags | u32::from(self.shares_device) << 4 | of_a << 8 | of_b << 16,
+            ],
         }
     }
 
@@ -88,6 +100,7 @@ impl Shape {
             count,
             is_k_major: [flags & 4 != 0, flags & 2 != 0],
             alignments: [flags >> 8 & 0xff, flags >> 16],
+            shares_device: flags & 16 != 0,
             is_skinny: flags & 1 != 0,
             has_patches: problem.size_class >> 30 != 0,
             block: [rows, columns, ks],
@@ -126,6 +139,8 @@ pub(super) struct Pace {
     pub start: f64,
     /// What each byte of a result adds to the ends.
     pub storing: f64,
+    /// How much of the time for parts of k is not hidden.
+    pub splitting: f64,
     /// The multiprocessors that a unit takes, and the units that share them.
     pub span: u32,
     pub resident: u32,
@@ -147,14 +162,12 @@ impl Pace {
             step * steps + waves * (self.ends + self.storing * stored as f64) + self.start;
         let moving = shape.bytes() / MEMORY_BYTES / f64::from(multiprocessors);
         let parts = self.part_bytes(shape, splits) / PART_BYTES / f64::from(multiprocessors);
+        let adding =
+            SPLIT_CYCLES + self.splitting * (DOUBLING_CYCLES * f64::from(splits).log2() + parts);
+        let crowding = if shape.shares_device { 1.0 + 0.1 * share.min(1.0) } else { 1.0 };
         // The two overlap, but never wholly.
-        working.max(moving)
-            + 0.22 * working.min(moving)
-            + if splits > 1 {
-                SPLIT_CYCLES + DOUBLING_CYCLES * f64::from(splits).log2() + parts
-            } else {
-                0.0
-            }
+        crowding * (working.max(moving) + 0.22 * working.min(moving))
+            + if splits > 1 { adding } else { 0.0 }
     }
 
     /// The parts of k that are worth trying, the most promising first. They fill whole waves.

@@ -203,6 +203,7 @@ impl Tiling {
             ends: 1700.0 + 0.12 * rows * columns * finishing,
             start: 0.0,
             storing: 0.0,
+            splitting: if is_fed { 1.0 } else { 0.5 },
             span: 1,
             resident: self.blocks_per_multiprocessor,
         }

@@ -123,6 +123,7 @@ impl HopperConfig {
             ends: 0.0,
             start: 850.0 * clustered,
             storing: 0.046 * rows * columns,
+            splitting: 1.0,
             span: self.blocks_per_cluster(),
             resident: 1,
         }
