@@ -30,7 +30,7 @@ impl Context {
         meet(group);
         let (reach, mut word) = (comptime!(self.link.wiring.reach), 0u64.runtime());
         // A lone thread does not even branch before its load. In other cases any word will do.
-        if comptime!(group == Group::Thread) {
+        if comptime!(group == Group::Thread && self.link.wiring.has_direct) {
             word = load(select(is_plain, source.address(), self.link.state), reach);
         }
         if is_plain {
