@@ -79,6 +79,16 @@ fn segments_of_any_length_give_their_best_or_are_padded() {
 }
 
 #[test]
+fn segments_of_no_keys_at_all_are_padded() {
+    let (device, ranges) = (device(), [0..0, 0..0]);
+    let (keys, segments) = (random(0), between(&device, &ranges));
+    let input = device.upload(&keys).unwrap();
+    for k in [1, 100] {
+        check(&device, (TopK::greatest(k).segments(&segments), k), (&input, &keys), &ranges, k);
+    }
+}
+
+#[test]
 fn a_promised_longest_segment_holds_or_is_an_error() {
     let device = device();
     for most in [40, 4 * longest(&device)] {

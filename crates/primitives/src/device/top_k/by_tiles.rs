@@ -38,7 +38,9 @@ impl Plan {
         let largest = TileSpec::new(job.device, job.problem, KeyFormat { payload, ..job.format })?;
         let usual =
             if is_brief { job.longest } else { job.longest.min((2 * mean).next_power_of_two()) };
-        let Some(tile) = largest.fitted(usual, job.rows, job.device) else { return Ok(None) };
+        let Some(tile) = largest.fitted(usual.max(1), job.rows, job.device) else {
+            return Ok(None);
+        };
         if job.longest <= tile.tile_len() as usize {
             return Ok(Some(Self { tile, long: None }));
         }
