@@ -3,6 +3,7 @@
 use super::Recipe;
 use crate::function::Function;
 use crate::predicate::Test;
+use smallvec::SmallVec;
 use warpsmith_runtime::kernel::{Bits, Extent, FaultsExpand, LiteralExpand, MayFault};
 use warpsmith_runtime::launch::{Argument, Arguments};
 use warpsmith_runtime::{Device, ElementType, RawBuffer, Result, require};
@@ -13,7 +14,7 @@ pub(crate) struct Expression {
     pub len: usize,
     count: Option<RawBuffer>,
     /// Those of each step, then those of the steps below it: the order in which nodes declare them.
-    operands: Vec<Operand>,
+    operands: SmallVec<[Operand; 2]>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +34,7 @@ struct Access {
 
 impl Expression {
     pub const NOTHING: Self =
-        Self { recipe: Recipe::Nothing, len: 0, count: None, operands: Vec::new() };
+        Self { recipe: Recipe::Nothing, len: 0, count: None, operands: SmallVec::new_const() };
 
     pub fn reading(buffer: &RawBuffer) -> Self {
         Self { count: buffer.count().cloned(), ..Self::buffer(buffer, false) }
@@ -61,8 +62,8 @@ impl Expression {
         Self::leaf(Recipe::Constant(element), len, [Operand::Literal(value)])
     }
 
-    fn leaf(recipe: Recipe, len: usize, operands: impl Into<Vec<Operand>>) -> Self {
-        Self { recipe, len, count: None, operands: operands.into() }
+    fn leaf(recipe: Recipe, len: usize, operands: impl IntoIterator<Item = Operand>) -> Self {
+        Self { recipe, len, count: None, operands: operands.into_iter().collect() }
     }
 
     pub fn map(
