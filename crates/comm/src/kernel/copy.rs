@@ -20,7 +20,7 @@ struct Manner {
     source_reach: Option<Reach>,
 }
 
-/// Nobody writes a put's source meanwhile, so an `is_put` reads it plainly, through the L1 cache.
+/// Nobody writes a put's source meanwhile, so that is read plainly, through the L1 cache.
 #[cube]
 pub(super) fn copy(
     context: &Context,

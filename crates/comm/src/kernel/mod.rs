@@ -9,7 +9,8 @@
 //! covers all that happened before it, earlier puts too. A bulk copy has completed, which implies a proxy
 //! fence, before its thread goes on. The waiter reads the signal with acquire. Other ranks' additions
 //! are atomic and so continue the release sequence. Its group then meets at a barrier, which passes
-//! the order on to all members.
+//! the order on to all members. A put may read its source with plain loads, since the caller has ordered
+//! every write of it before the put.
 //!
 //! *Proxy.* The members meet, and the first fences at system scope and posts. The proxy acquires the
 //! request, so its copy reads what they wrote. The peer's proxy waits for its own copy into the window

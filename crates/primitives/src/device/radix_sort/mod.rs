@@ -186,6 +186,7 @@ impl<'a> RadixSort<'a> {
         if let Some(segments) = segments {
             return by_segments::sort(&job, segments);
         }
+        // The smallest network will do here, as a longer row also takes only one launch.
         if job.row_len > network::Spec::new(&job, 0)?.longest() as usize {
             if by_counting::suits(&job) {
                 return by_counting::sort(&job);

@@ -1,4 +1,4 @@
-//! Top-k by a block's sort of each row or segment in shared memory, for a `k` that is much of it.
+//! Top-k by a block's sort of each row or segment in shared memory: for a `k` that is much of it, or few rows.
 //!
 //! Only the first `k` keys find their places. Segments that turn out too long are [listed](super::listing).
 

@@ -1,7 +1,7 @@
 //! The first keys of a sort, without the sort: the calls, and the choice among their methods.
 //!
 //! - [`by_warps`]: a warp for each short row or segment, for a `k` up to its lanes.
-//! - [`by_tiles`]: a block for each row or segment that it can hold, for a large `k`.
+//! - [`by_tiles`]: a block for each row or segment that it can hold, for a large `k` or few rows.
 //! - [`descent`]: a block for each row or segment, for a small `k`. It reads the keys about once.
 //! - [`narrowing`] and [`split`]: all blocks on one long row, for any `k`.
 //! - [`by_groups`]: those two, on only a share of the keys.
