@@ -2,6 +2,7 @@
 
 use crate::kernel::{COUNTER_BITS, Wiring};
 use crate::layout::Layout;
+use crate::placement::near_zeros;
 use crate::proxy::{Control, Proxy};
 use crate::routes::{Mappings, Routes};
 use crate::{Options, Transport, World};
@@ -50,7 +51,7 @@ impl Communicator {
         }
         let layout = Layout::new(options, world.ranks())?;
         let state = device.side_by_side_streams();
-        let state = state.and_then(|_| device.upload(&vec![0u64; layout.broken() as usize]));
+        let state = state.and_then(|_| near_zeros(device, layout.broken() as usize));
         let state = world.agree(state)?;
         let (routes, mappings) = Routes::find(world, device, options.transport, &state)?;
         let is_private =

@@ -44,6 +44,7 @@ mod grid;
 pub mod kernel;
 mod layout;
 mod options;
+mod placement;
 mod proxy;
 mod registration;
 #[allow(missing_docs, reason = "`#[cube]` generates undocumented twins of documented items")]
