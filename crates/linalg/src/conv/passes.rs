@@ -7,6 +7,7 @@
 //! | Weight gradient | taps and channels | filters | pixels of dy |
 
 use super::arrange::{Rearrangement, with_copies};
+use super::depthwise::Group;
 use super::geometry::Geometry;
 use super::results::Results;
 use super::widen::with_wide_pixels;
@@ -40,14 +41,10 @@ pub(super) fn forward(call: &Call, [x, w]: [Tensor; 2], results: Results) -> Res
     let (geometry, [_, r, s, _]) = (call.geometry, w.sides);
     let places = geometry.image_walks([r, s], results.sides());
     let taps = [r, s].map(|taps| geometry.oriented(Walk::through(taps)));
-    if call.is_depthwise(&w) {
-        return call.with_depthwise_filters(x, w, &results, |x, w| {
-            depthwise::correlate(
-                call.device,
-                &Patches::new(x, places, 3, 1),
-                &filters(w, taps, 3, 1),
-                results,
-            )
+    if let Some(group) = call.direct_group([&x, &w], &results, false) {
+        return call.with_direct_filters([x, w], group, &results, |x, w| {
+            let (x, w) = (Patches::new(x, places, 3, 1), filters(w, taps, 3, 1));
+            depthwise::correlate(call.device, [&x, &w], group, results)
         });
     }
     // Plain multiply-adds read many filters of one k.
@@ -64,15 +61,11 @@ pub(super) fn forward(call: &Call, [x, w]: [Tensor; 2], results: Results) -> Res
 
 pub(super) fn data_gradient(call: &Call, [dy, w]: [Tensor; 2], results: Results) -> Result {
     let (groups, taps) = (call.geometry.groups, [w.sides[1], w.sides[2]]);
-    if call.is_depthwise(&w) {
-        return call.with_depthwise_filters(dy, w, &results, |dy, w| {
+    if let Some(group) = call.direct_group([&dy, &w], &results, true) {
+        return call.with_direct_filters([dy, w], group, &results, |dy, w| {
             call.for_each_phase(taps, results, |places, taps, results| {
-                depthwise::correlate(
-                    call.device,
-                    &Patches::new(dy, places, 3, 1),
-                    &filters(w, taps, 3, 1),
-                    results,
-                )
+                let (dy, w) = (Patches::new(dy, places, 3, 1), filters(w, taps, 3, 1));
+                depthwise::correlate(call.device, [&dy, &w], group, results)
             })
         });
     }
@@ -143,6 +136,21 @@ impl Call<'_> {
         has_one_each && taps_across <= depthwise::MOST_TAPS_ACROSS && self.gemm.is_automatic()
     }
 
+    /// The groups, if the [`depthwise`] kernel takes them.
+    fn direct_group(
+        &self,
+        tensors: [&Tensor; 2],
+        results: &Results,
+        is_turned: bool,
+    ) -> Option<Group> {
+        if self.is_depthwise(tensors[1]) {
+            return Some(Group::SINGLE);
+        }
+        let channels = depthwise::narrow_group(tensors, self.geometry.groups)?;
+        (results.has_channels_last() && self.gemm.is_automatic())
+            .then_some(Group { channels, is_turned })
+    }
+
     /// Whether Hopper's class may be taken for such items.
     fn has_group_products(&self, element: ElementType) -> bool {
         let may = [Class::Automatic, Class::Hopper, Class::Skinny, Class::Unaligned]
@@ -162,14 +170,17 @@ impl Call<'_> {
         with_copies(self.device, tensors, copies, then)
     }
 
-    /// Calls `then` with the images, and with the filters as the channels of one filter.
-    fn with_depthwise_filters(
+    /// Calls `then` with the images and the filters. Depthwise ones become the channels of one filter.
+    fn with_direct_filters(
         &self,
-        images: Tensor,
-        filters: Tensor,
+        [images, filters]: [Tensor; 2],
+        group: Group,
         results: &Results,
         then: impl FnOnce(Tensor, Tensor) -> Result,
     ) -> Result {
+        if group != Group::SINGLE {
+            return then(images, filters);
+        }
         let filter = filters.permuted([3, 1, 2, 0]).tidied();
         // Otherwise the lanes of a warp share a channel, and so each of its weights.
         let copy = Rearrangement::of(&filter, true).filter(|_| results.has_channels_last());

@@ -143,6 +143,18 @@ fn random_geometries_and_strides() {
 }
 
 #[test]
+fn groups_of_two_and_four_channels() {
+    let (device, random) = (Device::new().unwrap(), &mut SmallRng::seed_from_u64(5));
+    let strided = Geometry { stride: [2, 1], dilation: [1, 2], is_flipped: true, ..PLAIN };
+    for (geometry, channels) in [(strided, 4), (PLAIN, 2)] {
+        let geometry = Geometry { groups: 3, padding: [1, 2], ..geometry };
+        let sides = geometry.sides([2, 7, 9, 3 * channels], [3 * channels, 2, 3, channels]);
+        let arrays = sides.map(|sides| Array::packed(sides, random));
+        [0, 2].into_iter().for_each(|output| geometry.assert_computes(&device, &arrays, output));
+    }
+}
+
+#[test]
 fn pixels_that_no_filter_meets_get_zeros() {
     let (device, random) = (Device::new().unwrap(), &mut SmallRng::seed_from_u64(1));
     for (stride, x, w) in
@@ -172,7 +184,8 @@ fn an_infinite_pixel_reaches_only_the_results_that_meet_it() {
     let grouped = (Geometry { groups: 2, ..PLAIN }, [1, 5, 5, 48], [16, 3, 3, 24], 2);
     let depthwise = (Geometry { groups: 2, ..PLAIN }, [1, 7, 7, 2], [2, 3, 3, 1], 1);
     let merged = (Geometry { groups: 8, ..PLAIN }, [2, 5, 6, 16], [24, 3, 3, 2], 2);
-    for (geometry, x, w, output) in [stem, grouped, depthwise, merged] {
+    let narrow = (Geometry { groups: 2, ..PLAIN }, [1, 5, 6, 4], [4, 3, 3, 2], 2);
+    for (geometry, x, w, output) in [stem, grouped, depthwise, merged, narrow] {
         let mut arrays = geometry.sides(x, w).map(|sides| Array::packed(sides, random));
         for place in [[0, 2, 3, x[3] / 2], [0, x[1] - 1, x[2] - 1, 0]] {
             let index = arrays[0].index(place);

@@ -5,11 +5,23 @@ use serde::{Deserialize, Serialize};
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, ElementType};
 
-/// Up to so many weights of a channel stay in registers. Larger filters are taken row by row.
+/// Up to so many weights of a channel or group stay in registers. Larger filters are taken row by row.
 const MOST_HELD_TAPS: u32 = 49;
 const LONGEST_TILE_SIDE: u32 = 8;
-/// With fewer results than this, what counts is how soon one thread is done.
-const FEW_ITEMS: usize = 1 << 15;
+/// With fewer results than 2 to this power, what counts is how soon one thread is done.
+const FEW_ITEMS_BITS: u32 = 15;
+
+/// The channels of a group, which has as many filters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::conv) struct Group {
+    pub channels: u32,
+    /// Whether the images have a channel for each filter, as in a data gradient.
+    pub is_turned: bool,
+}
+
+impl Group {
+    pub const SINGLE: Self = Self { channels: 1, is_turned: false };
+}
 
 /// What the kernels are compiled for, whatever their config. Each pair is down, then across.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +32,8 @@ pub(super) struct Shape {
     pub dilations: [u32; 2],
     /// A thread's neighbouring channels.
     pub channels: u32,
+    /// If it has several channels, those are the thread's.
+    pub group: Group,
     /// Whether neighbouring lanes take neighbouring channels, or else neighbouring tiles.
     pub lanes_take_channels: bool,
     /// Whether an input's indices need more than 32 bits.
@@ -28,17 +42,23 @@ pub(super) struct Shape {
 
 impl Shape {
     /// For images, and the other tensor that is read.
-    pub fn of(inputs @ [images, _]: [&Patches; 2], lanes_take_channels: bool) -> Self {
+    pub fn of(
+        inputs @ [images, _]: [&Patches; 2],
+        group: Group,
+        lanes_take_channels: bool,
+    ) -> Self {
         let element = images.tensor.element();
         let per_word = (4 / element.size()).max(1);
         let has_words = inputs.iter().all(|own| own.is_aligned_to(per_word))
             && images.channels().is_multiple_of(per_word);
+        let in_word = if has_words && lanes_take_channels { per_word as u32 } else { 1 };
         Self {
             element,
             taps: images.walks.map(|walk| walk.taps as u32),
             strides: images.walks.map(|walk| walk.stride as u32),
             dilations: images.walks.map(|walk| walk.step as u32),
-            channels: if has_words && lanes_take_channels { per_word as u32 } else { 1 },
+            channels: if group.channels > 1 { group.channels } else { in_word },
+            group,
             lanes_take_channels,
             is_huge: inputs.iter().any(|own| own.tensor.items.len() > u32::MAX as usize),
         }
@@ -46,7 +66,7 @@ impl Shape {
 
     /// The rows of taps that are taken together, and the pieces that those are of the filter.
     pub fn piece_rows(self) -> u32 {
-        let holds_all = self.taps[0] <= MOST_HELD_TAPS / self.taps[1];
+        let holds_all = self.taps[0] <= MOST_HELD_TAPS / self.group.channels.pow(2) / self.taps[1];
         if holds_all { self.taps[0] } else { 1 }
     }
 
@@ -55,7 +75,7 @@ impl Shape {
     }
 
     /// Its size class has six bits for each of the taps and two for each of the strides, as far as those
-    /// reach; the layout; and every second octave of the items.
+    /// reach; the layout; and every second octave of the items. Above those is the octave of the group.
     pub fn problem(self, images: &Patches) -> Problem {
         let ([r, s], [down, across]) =
             (self.taps.map(|own| own.min(63)), self.strides.map(|own| own.min(3)));
@@ -66,15 +86,16 @@ impl Shape {
         Problem {
             element: self.element,
             second: None,
-            size_class: ((((r << 6 | s) << 2 | down) << 2 | across) << 1 | by_channels) << 5
+            size_class: self.group.channels.ilog2() << 22
+                | ((((r << 6 | s) << 2 | down) << 2 | across) << 1 | by_channels) << 5
                 | (items.ilog2() / 2),
             shape: [
                 height,
                 width,
                 by_channels,
                 u32::from(is_light),
-                u32::from(items < FEW_ITEMS),
-                0,
+                items.ilog2(),
+                self.group.channels,
                 0,
                 0,
             ],
@@ -96,10 +117,13 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
         ["conv_depthwise", "conv_depthwise_weights"][SUMS_WEIGHTS as usize];
 
     fn generic(device: &Capabilities, problem: &Problem) -> Self {
-        let [height, width, by_channels, is_light, are_few, ..] = problem.shape;
+        let [height, width, by_channels, is_light, items_bits, group, ..] = problem.shape;
         // Small filters without a stride leave registers for larger tiles.
         let most = match (by_channels == 1, is_light == 1, SUMS_WEIGHTS) {
-            _ if are_few == 1 && SUMS_WEIGHTS => [1, 2],
+            _ if items_bits < FEW_ITEMS_BITS && SUMS_WEIGHTS => [1, 2],
+            _ if group > 1 && items_bits < 18 => [1, 4],
+            _ if group > 1 && items_bits < 22 => [2, 4],
+            _ if group > 1 => [4, 4],
             (false, ..) => [8, 2],
             (_, true, false) => [8, 4],
             (_, false, true) => [2, 7],
@@ -115,7 +139,7 @@ impl<const SUMS_WEIGHTS: bool> Config for DepthwiseConfig<SUMS_WEIGHTS> {
         Self {
             rows: side(height, most[0]),
             columns: side(width, most[1]),
-            warps: if is_light == 1 { 2 } else { 4 },
+            warps: if is_light == 1 && group == 1 { 2 } else { 4 },
         }
     }
 

@@ -48,7 +48,8 @@ impl Spec {
     }
 
     fn piece_len(self) -> usize {
-        (self.shape.piece_rows() * self.shape.taps[1] * self.shape.channels) as usize
+        let shape = self.shape;
+        (shape.piece_rows() * shape.taps[1] * shape.group.channels * shape.channels) as usize
     }
 }
 
@@ -144,15 +145,17 @@ pub(super) fn convolve_depthwise(
                 let (down, across) = comptime!((tap / shape.taps[1], tap % shape.taps[1]));
                 let down = Step::within(&filter.down, filter.down.tap(piece + down));
                 let across = Step::within(&filter.across, filter.across.tap(across));
-                load_into(
-                    &mut weights,
-                    tap,
-                    w,
-                    first_of(filter, 0u32, channel),
-                    &down,
-                    &across,
-                    shape,
-                );
+                let members = comptime!(shape.group.channels);
+                #[unroll]
+                for member in 0..members {
+                    let first = if comptime!(members == 1) {
+                        first_of(filter, 0u32, channel)
+                    } else {
+                        first_of(filter, channel + member, 0u32)
+                    };
+                    let number = comptime!(tap * members + member);
+                    load_into(&mut weights, number, w, first, &down, &across, shape);
+                }
             }
             meet(&mut sums, &weights, x, images, &tile, piece, false, spec);
         }
@@ -296,15 +299,24 @@ fn meet(
 
 /// For each product with a line of pixels, the indices of its values: in the line, the tile and the piece.
 fn terms_of(line: &Meeting, across: &[Meeting], spec: Spec) -> Vec<(usize, usize, usize)> {
-    let (channels, mut terms) = (spec.shape.channels, Vec::new());
+    let (Shape { channels, group, .. }, mut terms) = (spec.shape, Vec::new());
     for (pixel, (_, meetings)) in (0..).zip(across) {
         for ((p, r), (q, s)) in
             line.1.iter().flat_map(|down| meetings.iter().map(move |own| (down, own)))
         {
             let (place, tap) = (p * spec.tile[1] + q, r * spec.shape.taps[1] + s);
-            let of =
-                |channel| [pixel, place, tap].map(|own| (own * channels + channel) as usize).into();
-            terms.extend((0..channels).map::<(usize, usize, usize), _>(of));
+            for (member, channel) in
+                (0..group.channels).flat_map(|member| (0..channels).map(move |own| (member, own)))
+            {
+                let [read, summed] = match (group.channels, group.is_turned) {
+                    (1, _) => [channel; 2],
+                    (_, false) => [channel, member],
+                    (_, true) => [member, channel],
+                };
+                let values =
+                    [(pixel, read), (place, summed), (tap * group.channels + member, channel)];
+                terms.push(values.map(|(number, own)| (number * channels + own) as usize).into());
+            }
         }
     }
     terms

@@ -1,6 +1,6 @@
-//! Direct kernels for depthwise filters, of which each channel has its own.
+//! Direct kernels for depthwise filters, of which each channel has its own, and for narrow groups.
 //!
-//! A thread takes a small tile of places, for a word of channels. It loads each pixel that the tile meets
+//! A thread takes a small tile of places, for a word of channels or a group. It loads each pixel that the tile meets
 //! once, and uses it for every tap that leads there. Neighbouring lanes take neighbouring items: channels
 //! if those come last, and else places.
 
@@ -9,9 +9,12 @@ mod kernel;
 mod pixels;
 
 use super::results::Results;
+use crate::Tensor;
+use crate::gemm::operand::CHUNK_BYTES;
 use crate::gemm::patches::Patches;
 use crate::gemm::split;
 use crate::matrix::LONGEST_SIDE;
+pub(super) use config::Group;
 use config::{DepthwiseConfig, Shape};
 use kernel::{CrewExpand, Spec, convolve_depthwise, sum_weight_gradients};
 use warpsmith_runtime::kernel::DividesBy;
@@ -20,17 +23,30 @@ use warpsmith_runtime::{Device, Error, Result};
 
 /// A row of taps is unrolled.
 pub(super) const MOST_TAPS_ACROSS: usize = 32;
+const MOST_GROUP_TAPS_ACROSS: usize = 5;
 /// The threads for each multiprocessor that share a weight gradient. Each leaves sums of its own.
 const SUMMING_THREADS: usize = 384;
 
-/// The `filter` has the channels of the `images`.
+/// The channels of each of the `groups`, if a thread can load them at once and hold a row of their taps.
+pub(super) fn narrow_group(tensors @ [_, filters]: [&Tensor; 2], groups: usize) -> Option<u32> {
+    let [count, _, taps_across, channels] = filters.sides;
+    let is_narrow =
+        [2, 4].contains(&channels) && channels * filters.element().size() <= CHUNK_BYTES;
+    let suits = is_narrow
+        && groups > 1
+        && count == groups * channels
+        && taps_across <= MOST_GROUP_TAPS_ACROSS;
+    (suits && tensors.iter().all(|own| own.is_aligned_to(channels))).then_some(channels as u32)
+}
+
+/// For groups of one, there is one `filter` with the channels of the `images`. Else the filters are as given.
 pub(super) fn correlate(
     device: &Device,
-    images: &Patches,
-    filter: &Patches,
+    [images, filter]: [&Patches; 2],
+    group: Group,
     results: Results,
 ) -> Result {
-    let shape = Shape::of([images, filter], results.has_channels_last());
+    let shape = Shape::of([images, filter], group, results.has_channels_last());
     let DepthwiseConfig::<false> { rows, columns, warps } = device.config(shape.problem(images))?;
     let grid = Grid::new(images, shape, [rows, columns]);
     let target = results.target(grid.tiles[1] * columns as usize, 1)?;
@@ -55,7 +71,7 @@ pub(super) fn weight_gradient(
     is_flipped: bool,
     results: Results,
 ) -> Result {
-    let shape = Shape::of([x, dy], x.tensor.strides[3] == 1);
+    let shape = Shape::of([x, dy], Group::SINGLE, x.tensor.strides[3] == 1);
     let DepthwiseConfig::<true> { rows, columns, warps } = device.config(shape.problem(x))?;
     let (grid, pieces) = (Grid::new(x, shape, [rows, columns]), shape.pieces() as usize);
     let room = device.capabilities().multiprocessors as usize * SUMMING_THREADS;

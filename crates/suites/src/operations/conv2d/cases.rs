@@ -80,7 +80,7 @@ fn verified(description: Description) -> Description {
             format!("{ODD} type=f32 pad=1 offset=1 alpha=-2 {PASSES}"),
             format!("{ODD} type=f64 stride=2"),
             format!("{PARTIAL} type=i8 out_type=i32,i8 pad=1"),
-            format!("n=2 h=8 w=9 c=128 k=128 groups=2,32 pad=1 {exact} {PASSES}"),
+            format!("n=2 h=8 w=9 c=128 k=128 groups=2,16,32 pad=1 {exact} {PASSES}"),
             format!("{PARTIAL} class=single_block,multi_block,batched pad=1 {exact}"),
             // Past the limits of the copy engine.
             format!("n=1 h=3 w=300 c=64 k=16 r=1 s=2 stride_w=9 dilation_w=260 pad_w=130 {exact} {PASSES}"),
@@ -103,6 +103,8 @@ fn verified(description: Description) -> Description {
             format!("n=2 h=12 w=15 c=34 k=34 groups=34 r=7 s=7 pad=3 {exact} {PASSES}"),
             format!("n=2 h=11 w=9 c=5 k=5 groups=5 stride=2 pad=1 mode=conv layout=nchw type=f32 beta=2 {PASSES}"),
             format!("n=1 h=30 w=13 c=6 k=6 groups=6 r=13 s=4 dilation=2 type=bf16 {exact} pass=fprop,wgrad"),
+            format!("n=2 h=9 w=7 c=12 k=12 groups=3,6 stride=2 pad=1 mode=conv beta=2 type=f32 {exact} pass=fprop,dgrad"),
+            format!("n=1 h=7 w=11 c=20 k=20 groups=5,10 r=2 s=5 pad=2 type=i8 {exact}"),
             "n=2 h=6 w=7 c=32 k=32,64 groups=32 pad=1 type=i8".into(),
         ])
         // So many terms that only exact data shows a missing one.
