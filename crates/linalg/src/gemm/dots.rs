@@ -14,7 +14,7 @@ use cubecl::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::any::Any;
 use warpsmith_runtime::kernel::words::from_words;
-use warpsmith_runtime::kernel::{block_index, place_in_group, to_value};
+use warpsmith_runtime::kernel::{block_index, lane, lanes, place_in_group, to_value, warp_index};
 use warpsmith_runtime::launch::Specialization;
 use warpsmith_runtime::tuning::{Config, Problem};
 use warpsmith_runtime::{Capabilities, Result};
@@ -22,6 +22,8 @@ use warpsmith_runtime::{Capabilities, Result};
 /// The registers that a thread's loads in flight should take, and the most that they may.
 const LOADED_WORDS: u32 = 64;
 const MOST_LOADED_WORDS: u32 = 96;
+/// Of a block, and of the largest team.
+const WARPS: u32 = 4;
 
 /// Whether this class is expected to beat those that stage tiles. The limits were measured on an H100.
 pub(super) fn suits(job: &Job) -> bool {
@@ -39,10 +41,9 @@ pub(super) fn suits(job: &Job) -> bool {
         (_, true) => (20_000, 7e6),
         _ => (50_000, 1.6e7),
     };
-    // No more than a warp shares the ks of a result.
     let deepest = match job.factors[long].is_k_major() {
         _ if is_fed || size == 1 => 0,
-        true if short <= 4 => (8 * m.max(n) * job.count()).max(2560),
+        true if short <= 4 => 10_240 + 48 * m.max(n) * job.count(),
         true if size == 4 && short <= 8 => 1024,
         false if size >= 4 && short <= 4 => 512,
         _ => 0,
@@ -55,7 +56,7 @@ pub(super) fn launch(job: &Job) -> Result {
     let config: DotsConfig = job.device.config(Shape::of(job, [1, 1, run]).problem())?;
     let units = Units::new(job, config.tile(), config.team * run, 1)?;
     split::in_parts(job, units.splits, |job| {
-        let threads = 4 * job.device.capabilities().lanes;
+        let threads = WARPS * job.device.capabilities().lanes;
         let spec = Spec { product: job.product(), config, run, threads };
         let arguments = (job.factors[0], job.factors[1], &job.target, units);
         let blocks = units.count.div_ceil(threads / config.team) as usize;
@@ -109,7 +110,8 @@ impl DotsConfig {
         let rounds = f64::from(shape.depth.div_ceil(self.team * self.batch * shape.block[2]));
         let loads = f64::from(self.batch * (self.rows + self.columns));
         let lines = |side: usize| {
-            let apart = if shape.is_k_major[side] { device.lanes / self.team } else { self.team };
+            let apart =
+                if shape.is_k_major[side] { device.lanes.div_ceil(self.team) } else { self.team };
             f64::from(self.tile()[side] * self.batch * apart.min(shape.sides[side].max(2)))
         };
         let busy = (8.0 * loads).max(2.0 * (lines(0) + lines(1)));
@@ -130,9 +132,12 @@ impl Config for DotsConfig {
         let powers = |most: u32| (0..=most.ilog2()).map(|bits| 1 << bits);
         let [rows, columns] = shape.sides.map(|side| side.min(RUN).next_power_of_two());
         let tiles = powers(rows).flat_map(|rows| powers(columns).map(move |own| [rows, own]));
+        let is_deep =
+            shape.depth > 1024 && shape.is_k_major[usize::from(shape.sides[1] > shape.sides[0])];
+        let largest_team = device.lanes * if is_deep { WARPS } else { 1 };
         let mut all =
             Vec::from_iter(tiles.flat_map(|tile| {
-                powers(device.lanes).map(move |team| Self::of(tile, team, shape))
+                powers(largest_team).map(move |team| Self::of(tile, team, shape))
             }));
         all.sort_by(|one, other| one.cycles(shape, device).total_cmp(&other.cycles(shape, device)));
         all.truncate(24);
@@ -143,7 +148,7 @@ impl Config for DotsConfig {
         let limits = [
             ("rows", self.rows, RUN),
             ("columns", self.columns, RUN),
-            ("team", self.team, device.lanes),
+            ("team", self.team, WARPS * device.lanes),
             ("batch", self.batch, 32),
         ];
         let wrong = limits.iter().find(|(_, value, most)| !value.is_power_of_two() || value > most);
@@ -218,18 +223,46 @@ fn multiply_in_teams(
         }
     }
 
+    add_across_team(&mut sums, config.team);
     let mut runs = Sequence::<Run>::new();
     #[unroll]
     for row in 0..rows {
         let mut totals = Sequence::<Sum>::new();
         #[unroll]
         for column in 0..columns {
-            totals.push(split::team_total(sums[comptime!(row * columns + column)], config.team));
+            totals.push(sums[comptime!(row * columns + column)]);
         }
         runs.push(Run { row: unit.row + comptime!(row as u32), column: unit.column, sums: totals });
     }
     if (member == 0) & (number < schedule.units) {
         output.put(unit.layer, &runs, finish);
+    }
+}
+
+/// The team's first member gets the totals. For all threads.
+#[cube]
+fn add_across_team(sums: &mut Array<Sum>, #[comptime] team: u32) {
+    let (lanes, len) = (lanes(), sums.len());
+    #[unroll]
+    for index in 0..len {
+        sums[index] = split::team_total(sums[index], comptime!(team.min(lanes)));
+    }
+    if comptime!(team > lanes) {
+        let mut posted = Shared::<[Sum]>::new_slice(comptime!(WARPS as usize * len));
+        let own = warp_index() as usize * len;
+        if lane() == 0 {
+            #[unroll]
+            for index in 0..len {
+                posted[own + index] = sums[index];
+            }
+        }
+        sync_cube();
+        if place_in_group(team) == 0 {
+            #[unroll]
+            for index in len..comptime!((team / lanes) as usize * len) {
+                sums[comptime!(index % len)] += posted[own + index];
+            }
+        }
     }
 }
 

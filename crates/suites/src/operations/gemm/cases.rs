@@ -73,6 +73,7 @@ fn verified(description: Description) -> Description {
         .verify([format!("{ODD} type=f16 layouts=rcr,crc beta=2 lda=208 ldb=211 ldc=136")])
         .verify(["m=2860 n=2864 k=136 type=f16 distribution=small_integers class=hopper"])
         .verify(["m=256 n=256 k=4097 type=f16", "m=16 n=16 k=8 batch=2^16 type=f16"])
+        .verify(["m=3 n=9 k=5000,5001 type=f32,f64 layouts=rcr batch=2 beta=2 class=dots"])
         .verify(["m=2 n=70 k=1004 type=f32,f64,bf16,e4m3 layouts=rcr padding=4 beta=2 class=dots"])
         .verify(["m=3 n=1100,1104 k=520 type=f16,f32 layouts=rrr,rcr class=auto,skinny"])
         .verify_pairwise(
