@@ -10,7 +10,7 @@ use crate::team::Tile;
 use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::words::size_of_type;
-use warpsmith_runtime::kernel::{lane, lanes, place_in_group, warp_index};
+use warpsmith_runtime::kernel::{lane, lanes, warp_index};
 
 /// Folds the first `count` of the block's blocked `items`, in order. The first thread holds the
 /// result, and the others an empty fold. One barrier.
@@ -50,18 +50,19 @@ pub fn scan_items<V: CubePrimitive>(
         let mut rake = Rake::<V>::new(&folds, holders(count, items.len()), threads, operator);
         let scanned = warp::scan_lanes::<V>(rake.fold, rake.lanes, lanes, false, operator);
         let before = initial.then(scanned.before, operator);
-        let through = scan_own::<V>(&mut rake.folds, rake.count, before, false, operator);
+        scan_own::<V>(&mut rake.folds, rake.count, before, true, operator);
         #[unroll]
         for index in 0..rake.folds.len() {
             folds[raked_slot::<V>(index, threads)] = rake.folds[index];
         }
-        if lane() + 1 == u32::max(rake.lanes, 1) {
-            folds[comptime!(threads as usize)] = through.value;
-        }
     }
     sync_cube();
-    let before =
-        Fold::<V>::new(folds[own_slot::<V>(threads)], initial.exists | (UNIT_POS_X != 0), false);
+    let (is_first, previous) = (UNIT_POS_X == 0, folds[slot::<V>(UNIT_POS_X, true, threads)]);
+    let before = Fold::<V>::new(
+        select(is_first & initial.exists, initial.value, previous),
+        initial.exists | !is_first,
+        false,
+    );
     let each = items.len();
     scan_own::<V>(
         items,
@@ -70,7 +71,8 @@ pub fn scan_items<V: CubePrimitive>(
         inclusive,
         operator,
     );
-    Fold::<V>::new(folds[comptime!(threads as usize)], initial.exists | (count != 0), false)
+    let total = folds[slot::<V>(holders(count, each), true, threads)];
+    Fold::<V>::new(select(count == 0, initial.value, total), initial.exists | (count != 0), false)
 }
 
 /// A number that follows no pattern in `seed`.
@@ -112,7 +114,7 @@ impl<V: CubePrimitive> Rake<V> {
     }
 }
 
-/// Each thread's fold, and room for one more. One barrier.
+/// Each thread's fold. One barrier.
 #[cube]
 fn post_folds<V: CubePrimitive>(
     items: &Array<V>,
@@ -120,42 +122,69 @@ fn post_folds<V: CubePrimitive>(
     #[comptime] threads: u32,
     #[comptime] operator: Operator<V>,
 ) -> Shared<[V]> {
-    let each = items.len();
-    let mut folds = Shared::<[V]>::new_aligned_slice(comptime!(threads as usize + 1), 32usize);
-    folds[own_slot::<V>(threads)] =
+    let (each, rows) = (items.len(), rows::<V>(threads));
+    let mut folds = Shared::<[V]>::new_aligned_slice(comptime!(rows.slots as usize), 32usize);
+    folds[slot::<V>(UNIT_POS_X, false, threads)] =
         fold_own::<V>(items, own_items(count, comptime!(each as u32), threads), operator).value;
     sync_cube();
     folds
 }
 
+/// The threads' folds in shared memory, in a row for each raking lane.
+#[derive(Clone, Copy)]
+struct Rows {
+    len: u32,
+    /// The slots before the first row, of which the first thread may read the last.
+    margin: u32,
+    /// A gap of one access follows every few rows, so that eight lanes use all the banks.
+    gap: u32,
+    rows_per_gap: u32,
+    slots: u32,
+}
+
+impl Rows {
+    fn new(threads: u32, lanes: u32, size: usize) -> Self {
+        let len = threads / lanes;
+        let access = Tile::of_block(lanes, len).access_len(size);
+        let shared_bits = (len / access).trailing_zeros().min(3);
+        let (gap, rows_per_gap) = (if shared_bits == 0 { 0 } else { access }, 8 >> shared_bits);
+        let margin = 2 * access;
+        Self {
+            len,
+            margin,
+            gap,
+            rows_per_gap,
+            slots: margin + threads + lanes / rows_per_gap * gap,
+        }
+    }
+}
+
 #[cube]
-fn own_slot<V: CubePrimitive>(#[comptime] threads: u32) -> usize {
-    let group = group_len::<V>(threads);
-    (swizzled::<V>(UNIT_POS_X >> comptime!(group.ilog2()), threads) + place_in_group(group))
-        as usize
+fn rows<V: CubePrimitive>(#[comptime] threads: u32) -> comptime_type!(Rows) {
+    let (lanes, size) = (lanes(), size_of_type::<V>());
+    comptime!(Rows::new(threads, lanes, size))
+}
+
+/// The slot of a thread's fold, or of the one before it.
+#[cube]
+fn slot<V: CubePrimitive>(
+    thread: u32,
+    #[comptime] is_previous: bool,
+    #[comptime] threads: u32,
+) -> usize {
+    let rows = rows::<V>(threads);
+    let between_gaps = comptime!(rows.len * rows.rows_per_gap);
+    // Counted from one gap earlier, so that nothing is negative.
+    let gaps = (thread + comptime!(between_gaps - is_previous as u32)) / between_gaps;
+    (thread + gaps * rows.gap + comptime!(rows.margin - rows.gap - is_previous as u32)) as usize
 }
 
 /// The slot of one of the folds that this lane rakes.
 #[cube]
 fn raked_slot<V: CubePrimitive>(#[comptime] index: usize, #[comptime] threads: u32) -> usize {
-    let (lanes, group) = (lanes(), group_len::<V>(threads));
-    let number = lane() * comptime!(threads / lanes / group) + comptime!(index as u32 / group);
-    swizzled::<V>(number, threads) as usize + comptime!(index % group as usize)
-}
-
-/// The folds that one access of a raking lane moves.
-#[cube]
-fn group_len<V: CubePrimitive>(#[comptime] threads: u32) -> comptime_type!(u32) {
-    let (lanes, size) = (lanes(), size_of_type::<V>());
-    comptime!(Tile::of_block(lanes, threads / lanes).access_len(size))
-}
-
-/// Where a group starts. Each lane's groups change places, so that eight lanes use all the banks.
-#[cube]
-fn swizzled<V: CubePrimitive>(number: u32, #[comptime] threads: u32) -> u32 {
-    let (lanes, group) = (lanes(), group_len::<V>(threads));
-    let bits = comptime!((threads / lanes / group).trailing_zeros());
-    (number ^ ((number >> comptime!(bits.max(3))) & comptime!((1u32 << bits.min(3)) - 1))) * group
+    let rows = rows::<V>(threads);
+    (lane() * rows.len + lane() / rows.rows_per_gap * rows.gap) as usize
+        + comptime!(rows.margin as usize + index)
 }
 
 /// The threads that have any of the first `count` blocked items.
@@ -185,7 +214,6 @@ fn fold_own<V: CubePrimitive>(
     fold
 }
 
-/// Returns the fold of `before` and the items.
 #[cube]
 fn scan_own<V: CubePrimitive>(
     items: &mut Array<V>,
@@ -193,7 +221,7 @@ fn scan_own<V: CubePrimitive>(
     before: Fold<V>,
     #[comptime] inclusive: bool,
     #[comptime] operator: Operator<V>,
-) -> Fold<V> {
+) {
     let mut fold = Fold::<V>::new(before.value, before.exists, false);
     #[unroll]
     for item in 0..items.len() {
@@ -202,5 +230,4 @@ fn scan_own<V: CubePrimitive>(
         items[item] = if inclusive { after.value } else { fold.value };
         fold = after;
     }
-    fold
 }

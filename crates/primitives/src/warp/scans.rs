@@ -3,7 +3,9 @@
 use crate::fold::{Fold, Scanned};
 use crate::operator::{Operator, Rule, combine, subtract};
 use cubecl::prelude::*;
-use warpsmith_runtime::kernel::instructions::{ballot, lanes_below, shuffle, shuffle_up};
+use warpsmith_runtime::kernel::instructions::{
+    add_from_below, ballot, can_add_from_below, lanes_below, shuffle, shuffle_up,
+};
 use warpsmith_runtime::kernel::{element_of, lane, lanes};
 
 /// The fold of this lane's value and those of the `reach` lanes below it.
@@ -88,8 +90,17 @@ pub(crate) fn scan_lanes<V: CubePrimitive>(
         let up_to_here = starts & (lanes_below() * 2 + 1);
         reach -= 31 - u32::leading_zeros(up_to_here | 1);
     }
-    let inclusive =
-        inclusive_scan::<V>(own.value, select(takes_part, reach, 0u32), width, operator);
+    let can_add = can_add_from_below::<V>();
+    let mut inclusive = own.value;
+    if comptime!(can_add && !segmented && operator.rule == Rule::Sum) {
+        #[unroll]
+        for step in 0..comptime!(width.next_power_of_two().ilog2()) {
+            inclusive = add_from_below::<V>(inclusive, comptime!(1u32 << step));
+        }
+    } else {
+        inclusive =
+            inclusive_scan::<V>(own.value, select(takes_part, reach, 0u32), width, operator);
+    }
     let before = if segmented {
         shuffle_up::<V>(inclusive, 1u32)
     } else {

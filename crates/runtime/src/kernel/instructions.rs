@@ -3,8 +3,8 @@
 //! CubeCL's own warp operations ask for the active mask each time, and its atomic store is an
 //! exchange. Every lane of a warp must reach a warp instruction here together.
 
-use super::words::{from_words, to_words, word_count};
-use super::{capabilities, has_ptx, lane, lanes};
+use super::words::{from_words, join, to_words, word_count};
+use super::{capabilities, element_of, has_ptx, lane, lanes};
 use crate::ElementType;
 use cubecl::prelude::*;
 
@@ -72,6 +72,49 @@ pub fn shuffle<T: CubePrimitive>(value: T, source: u32) -> T {
 #[cube]
 pub fn shuffle_up<T: CubePrimitive>(value: T, distance: u32) -> T {
     shuffle_value::<T>(value, distance, Shuffle::Up)
+}
+
+/// Whether [`add_from_below`] takes this type on this device.
+#[cube]
+pub fn can_add_from_below<T: CubePrimitive>() -> comptime_type!(bool) {
+    let (element, has_ptx) = (element_of::<T>(), has_ptx(0u32));
+    comptime!(has_ptx && addition_form(element).is_some())
+}
+
+fn addition_form(element: ElementType) -> Option<&'static str> {
+    match element {
+        ElementType::U32 | ElementType::I32 => Some("u32"),
+        ElementType::U64 | ElementType::I64 => Some("u64"),
+        ElementType::F32 => Some("f32"),
+        ElementType::F64 => Some("f64"),
+        _ => None,
+    }
+}
+
+/// `value` plus that of the lane `distance` below, if there is one. The shuffle itself tells that,
+/// which saves a test of the lane and a selection.
+#[cube]
+pub fn add_from_below<T: CubePrimitive>(value: T, #[comptime] distance: u32) -> T {
+    let (element, words) = (element_of::<T>(), to_words::<T>(value));
+    let form = comptime!(addition_form(element).expect("a number of 32 or 64 bits"));
+    let mut sums = Sequence::<u32>::new();
+    if comptime!(element.size() == 4) {
+        let sum: u32;
+        gpu_asm!(
+            "{{ .reg .pred p; .reg .b32 s; shfl.sync.up.b32 s|p, {1}, {distance}, 0, -1; @p add.{form} s, s, {1}; mov.b32 {0}, s; }}",
+            out(_) sum, in(_) by_value::<u32>(words[0]), options(nomem)
+        );
+        sums.push(sum);
+    } else {
+        let sum: u64;
+        gpu_asm!(
+            "{{ .reg .pred p; .reg .b32 l, h; .reg .b64 s; mov.b64 {{l, h}}, {1}; shfl.sync.up.b32 l, l, {distance}, 0, -1; shfl.sync.up.b32 h|p, h, {distance}, 0, -1; mov.b64 s, {{l, h}}; @p add.{form} s, s, {1}; mov.b64 {0}, s; }}",
+            out(_) sum, in(_) join(words[0], words[1]), options(nomem)
+        );
+        sums.push(sum as u32);
+        sums.push((sum >> 32) as u32);
+    }
+    from_words::<T>(&sums, 0usize)
 }
 
 /// The `value` of the lane `distance` above; its own where there is none.
