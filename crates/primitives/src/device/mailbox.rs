@@ -40,14 +40,31 @@ pub(super) fn borrow(
     slots: usize,
     value: ElementType,
 ) -> Result<(Scratch<'_>, RawBuffer)> {
+    borrow_for(device, slots, value, device.capabilities().forward_progress)
+}
+
+/// The same for one launch to post and a later one to read, in epoch 0.
+pub(super) fn borrow_between_launches(
+    device: &Device,
+    slots: usize,
+    value: ElementType,
+) -> Result<(Scratch<'_>, RawBuffer)> {
+    borrow_for(device, slots, value, false)
+}
+
+fn borrow_for(
+    device: &Device,
+    slots: usize,
+    value: ElementType,
+    has_epochs: bool,
+) -> Result<(Scratch<'_>, RawBuffer)> {
     let words = HEADER_WORDS + slots * value.size().div_ceil(4);
     if words > MOST_WORDS {
         return Err(Error::Unsupported(format!(
             "{slots} tiles in one call; choose a config with larger tiles"
         )));
     }
-    let protocol =
-        if device.capabilities().forward_progress { "mailbox" } else { "mailbox without epochs" };
+    let protocol = if has_epochs { "mailbox" } else { "mailbox without epochs" };
     let scratch = device.persistent_scratch(protocol, words * size_of::<u64>())?;
     let words = scratch.bytes().reinterpret(ElementType::U64)?;
     Ok((scratch, words))

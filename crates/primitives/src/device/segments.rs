@@ -257,7 +257,7 @@ impl Bounds {
     ///
     /// The first probes crowd around where it would be if all segments were equally long, and the
     /// second around where it would be if those between the two nearest probes were.
-    fn interval_of(&self, index: usize, all: usize, #[comptime] form: Form) -> usize {
+    pub fn interval_of(&self, index: usize, all: usize, #[comptime] form: Form) -> usize {
         let lanes = lanes();
         let mut low = 0u64;
         let mut high = self.count as u64;

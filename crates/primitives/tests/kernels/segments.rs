@@ -49,6 +49,58 @@ fn segments_may_leave_gaps_whose_items_are_copied() {
     }
 }
 
+/// Bounds of segments of middling mean length, among more items than one block may take.
+fn middling_offsets() -> Vec<u32> {
+    const LEN: u32 = (1 << 20) + 9000;
+    let mut rng = rng(2);
+    let crowded = (0..600).map(|_| rng.random_range(5..LEN / 2));
+    let long = [LEN / 2, 129 << 12, 131 << 12, (132 << 12) + 1, LEN - 70_000, LEN - 20_000];
+    let mut offsets = Vec::from_iter(crowded.chain(long).chain([LEN / 2, LEN]));
+    offsets.sort_unstable();
+    offsets
+}
+
+#[test]
+fn long_segments_among_middling_ones_are_folded_in_order() {
+    let (device, offsets) = (device(), middling_offsets());
+    let (items, operator) =
+        (affine_maps(offsets[offsets.len() - 1] as usize), Operator::new(compose::expand));
+    let ranges = || offsets.windows(2).map(|pair| pair[0] as usize..pair[1] as usize);
+    let segments = Segments::offsets(&device.upload(&offsets).unwrap());
+    let totals = poisoned(&device, ranges().len(), 0);
+    let buffer = upload_at(&device, &items, 1);
+    Reduce::new(operator)
+        .initial(SEED)
+        .run_segmented(&device, &buffer, &segments, &totals)
+        .unwrap();
+    let total = |range: Range<usize>| items[range].iter().copied().fold(SEED, composed);
+    assert_holds(&device, &totals, &Vec::from_iter(ranges().map(total)), "totals");
+
+    let keys = Vec::from_iter(random::<u32>(items.len()).iter().map(|key| key % 50_000));
+    let places = poisoned::<u32>(&device, ranges().len(), 0);
+    ArgReduce::min()
+        .run_segmented(&device, &device.upload(&keys).unwrap(), &segments, &places)
+        .unwrap();
+    let least = |range: Range<usize>| {
+        (0..).zip(&keys[range]).min_by_key(|own| own.1).map_or(0, |own| own.0)
+    };
+    assert_holds(&device, &places, &Vec::from_iter(ranges().map(least)), "places");
+}
+
+#[test]
+fn bad_offsets_among_middling_segments_are_an_error() {
+    let (device, offsets) = (device(), middling_offsets());
+    let items = device.upload(&vec![1u32; offsets[offsets.len() - 1] as usize]).unwrap();
+    for (place, wrong) in [(300, 900_000), (604, 3), (offsets.len() - 1, u32::MAX)] {
+        let mut offsets = offsets.clone();
+        offsets[place] = wrong;
+        let segments = Segments::offsets(&device.upload(&offsets).unwrap());
+        let sums = poisoned::<u32>(&device, offsets.len() - 1, 0);
+        device.segmented_reduce(&items, &segments, &sums, Sum).unwrap();
+        assert_faults(&device, Fault::BadOffsets);
+    }
+}
+
 #[test]
 fn offsets_need_not_start_at_zero_or_reach_the_end() {
     let device = device();

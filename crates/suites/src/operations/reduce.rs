@@ -87,6 +87,7 @@ impl Suite for SegmentedReduce {
                 &format!("{SEVERAL_TILES} length=300 lengths=power_law distribution=small_integers,extremes"),
                 &[SOME_NUMBERS, "op=sum out_type=wide|max offset=3|argmin"],
             )
+            .verify(["n=2^21+3 length=1500 lengths=power_law,uniform type=f64 offset=1"])
             .verify(["n=2^24+3 length=3,2^21 lengths=power_law type=u32,f32", &format!("{HUGE} length=2^28")])
             .scoreboard(IRREGULAR, "n=2^26 length=4", 40.0, 100.0)
             .scoreboard(IRREGULAR, "n=2^26 length=32", 10.0, 20.0)

@@ -1,7 +1,7 @@
 //! Folding items to one: all of them, or each row, segment or run of equal keys.
 
 mod by_key;
-mod few_segments;
+mod each_segment;
 mod grid;
 mod rows;
 mod segmented;

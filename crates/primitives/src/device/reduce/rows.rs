@@ -242,7 +242,7 @@ fn fold_step(
 
 /// Folds the totals that `count` blocks posted from `first_slot` on.
 #[cube]
-fn fold_totals(
+pub(super) fn fold_totals(
     mailbox: &[u64],
     first_slot: usize,
     count: u32,

@@ -1,7 +1,7 @@
 //! The reduction of segments: each tile is scanned, and every segment that ends in it finds its fold
 //! in shared memory, at its last item. Only one of them can need the earlier tiles.
 
-use super::{by_rows, few_segments};
+use super::{by_rows, each_segment::Plan};
 use crate::block::Runs;
 use crate::device::folding::{Folding, Seed, Start};
 use crate::device::marks::run_place;
@@ -37,8 +37,8 @@ pub(in crate::device) fn by_segments(
         output.len
     );
     check_apart(device, &[input, output], InPlace::Refused)?;
-    if segments.are_few(device, input.len, few_segments::MOST_ITEMS) {
-        return few_segments::reduce(device, input, segments, form, output, folding, start);
+    if let Some(plan) = Plan::new(device, input, segments) {
+        return plan.reduce(device, [input, output], segments, folding, start);
     }
     let tiling =
         single_pass::tiling::<Kernel>(device, tiling::problem_of(input, Some(folding.value)))?;
