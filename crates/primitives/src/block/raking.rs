@@ -3,14 +3,14 @@
 //! Each thread folds its own items, and one warp *rakes* those folds: each of its lanes takes a few
 //! from shared memory. That takes far fewer instructions than shuffles in every warp do.
 
-use super::scans::share;
-use crate::fold::Fold;
+use super::scans::{scan, share};
+use crate::fold::{Fold, Scanned};
 use crate::operator::Operator;
 use crate::team::Tile;
 use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::words::size_of_type;
-use warpsmith_runtime::kernel::{lane, lanes, warp_index};
+use warpsmith_runtime::kernel::{element_of, lane, lanes, warp_index};
 
 /// Folds the first `count` of the block's blocked `items`, in order. The first thread holds the
 /// result, and the others an empty fold. One barrier.
@@ -21,11 +21,12 @@ pub fn reduce_items<V: CubePrimitive>(
     #[comptime] threads: u32,
     #[comptime] operator: Operator<V>,
 ) -> Fold<V> {
-    let lanes = lanes();
-    let folds = post_folds::<V>(items, count, threads, operator);
+    let (lanes, each) = (lanes(), items.len());
+    let own = fold_own::<V>(items, own_items(count, comptime!(each as u32), threads), operator);
+    let folds = post::<V>(own.value, threads);
     let mut total = V::cast_from(0u32);
     if warp_index() == 0 {
-        let rake = Rake::<V>::new(&folds, holders(count, items.len()), threads, operator);
+        let rake = Rake::<V>::new(&folds, holders(count, each), threads, operator);
         total = warp::reduce::<V>(rake.fold.value, rake.lanes, lanes, operator).value;
     }
     Fold::<V>::new(total, (UNIT_POS_X == 0) & (count != 0), false)
@@ -33,7 +34,7 @@ pub fn reduce_items<V: CubePrimitive>(
 
 /// Scans the first `count` of a block's blocked `items` in place, from `initial` on, and gives every
 /// thread the fold of both. An exclusive scan leaves the first item arbitrary if `initial` is empty.
-/// Two barriers.
+/// Two barriers at most.
 #[cube]
 pub fn scan_items<V: CubePrimitive>(
     items: &mut Array<V>,
@@ -43,11 +44,35 @@ pub fn scan_items<V: CubePrimitive>(
     #[comptime] threads: u32,
     #[comptime] operator: Operator<V>,
 ) -> Fold<V> {
-    let lanes = lanes();
-    let mut folds = post_folds::<V>(&*items, count, threads, operator);
+    let (lanes, element, each) = (lanes(), element_of::<V>(), items.len());
+    let own_count = own_items(count, comptime!(each as u32), threads);
+    let own = fold_own::<V>(&*items, own_count, operator);
+    let count = holders(count, each);
+    // A rake of such folds takes many registers, and their sums save a shuffle.
+    let scanned = if comptime!(element.is_integer() && element.size() == 8 && threads > 2 * lanes) {
+        let scanned = scan::<V>(own, count, threads, false, operator);
+        let before = initial.then(scanned.before, operator);
+        Scanned::<V> { before, total: initial.then(scanned.total, operator) }
+    } else {
+        scan_by_raking::<V>(own.value, count, initial, threads, operator)
+    };
+    scan_own::<V>(items, own_count, scanned.before, inclusive, operator);
+    scanned.total
+}
+
+/// Of the first `count` threads' values, from `initial` on. Two barriers.
+#[cube]
+fn scan_by_raking<V: CubePrimitive>(
+    own: V,
+    count: u32,
+    initial: Fold<V>,
+    #[comptime] threads: u32,
+    #[comptime] operator: Operator<V>,
+) -> Scanned<V> {
+    let (lanes, mut folds) = (lanes(), post::<V>(own, threads));
     // The first warps of all blocks would share one scheduler.
     if warp_index() == any_below(CUBE_POS_X, comptime!(threads / lanes)) {
-        let mut rake = Rake::<V>::new(&folds, holders(count, items.len()), threads, operator);
+        let mut rake = Rake::<V>::new(&folds, count, threads, operator);
         let scanned = warp::scan_lanes::<V>(rake.fold, rake.lanes, lanes, false, operator);
         let before = initial.then(scanned.before, operator);
         scan_own::<V>(&mut rake.folds, rake.count, before, true, operator);
@@ -57,22 +82,23 @@ pub fn scan_items<V: CubePrimitive>(
         }
     }
     sync_cube();
-    let (is_first, previous) = (UNIT_POS_X == 0, folds[slot::<V>(UNIT_POS_X, true, threads)]);
-    let before = Fold::<V>::new(
-        select(is_first & initial.exists, initial.value, previous),
-        initial.exists | !is_first,
-        false,
-    );
-    let each = items.len();
-    scan_own::<V>(
-        items,
-        own_items(count, comptime!(each as u32), threads),
-        before,
-        inclusive,
-        operator,
-    );
-    let total = folds[slot::<V>(holders(count, each), true, threads)];
-    Fold::<V>::new(select(count == 0, initial.value, total), initial.exists | (count != 0), false)
+    Scanned::<V> {
+        before: fold_before::<V>(&folds, UNIT_POS_X, initial, threads),
+        total: fold_before::<V>(&folds, count, initial, threads),
+    }
+}
+
+/// The fold of `initial` and all threads before that one, among the raked `folds`.
+#[cube]
+fn fold_before<V: CubePrimitive>(
+    folds: &[V],
+    thread: u32,
+    initial: Fold<V>,
+    #[comptime] threads: u32,
+) -> Fold<V> {
+    let (is_first, previous) = (thread == 0, folds[slot::<V>(thread, true, threads)]);
+    let value = select(is_first & initial.exists, initial.value, previous);
+    Fold::<V>::new(value, initial.exists | !is_first, false)
 }
 
 /// A number that follows no pattern in `seed`.
@@ -114,18 +140,12 @@ impl<V: CubePrimitive> Rake<V> {
     }
 }
 
-/// Each thread's fold. One barrier.
+/// Each thread's value. One barrier.
 #[cube]
-fn post_folds<V: CubePrimitive>(
-    items: &Array<V>,
-    count: u32,
-    #[comptime] threads: u32,
-    #[comptime] operator: Operator<V>,
-) -> Shared<[V]> {
-    let (each, rows) = (items.len(), rows::<V>(threads));
+fn post<V: CubePrimitive>(own: V, #[comptime] threads: u32) -> Shared<[V]> {
+    let rows = rows::<V>(threads);
     let mut folds = Shared::<[V]>::new_aligned_slice(comptime!(rows.slots as usize), 32usize);
-    folds[slot::<V>(UNIT_POS_X, false, threads)] =
-        fold_own::<V>(items, own_items(count, comptime!(each as u32), threads), operator).value;
+    folds[slot::<V>(UNIT_POS_X, false, threads)] = own;
     sync_cube();
     folds
 }

@@ -219,3 +219,41 @@ fn runs_that_are_decoded_may_be_empty_anywhere() {
     unsafe { device.launch(decode_runs::expand, 1, (&input, &decoded), Block(64)) }.unwrap();
     assert_holds(&device, &decoded, &expected, ());
 }
+
+#[cube]
+fn sum_from_seven<T: Numeric>(
+    items: &mut [T],
+    count: u32,
+    totals: &mut [T],
+    #[comptime] block: Block,
+) {
+    let (tile, seven) = (comptime!(Tile::of_block(block.0, 2)), Fold::<T>::of(T::from_int(7)));
+    let mut own = team::load::<T>(&*items, 0usize, count, Arrangement::Blocked, tile);
+    let total = block::scan_items::<T>(&mut own, count, seven, false, block.0, Operator::SUM);
+    team::store::<T>(items, 0usize, count, &own, Arrangement::Blocked, tile);
+    totals[UNIT_POS_X as usize] = total.value;
+}
+
+/// Words are raked, and 64-bit integers shuffled.
+#[test]
+fn every_thread_gets_the_total_of_a_scan_of_items() {
+    macro_rules! check {
+        ($number:ty, $count:expr) => {{
+            let (device, count) = (device(), $count as $number);
+            let items = device.upload(&Vec::from_iter(0..512 as $number)).unwrap();
+            let totals = poisoned::<$number>(&device, 256, 0);
+            let arguments = (&items, $count, &totals);
+            // SAFETY: there are two items and a total for each thread.
+            unsafe { device.launch(sum_from_seven::expand::<$number>, 1, arguments, Block(256)) }
+                .unwrap();
+            let before = |end: $number| 7 + (0..end).sum::<$number>();
+            let scanned = (0..512).map(|own| if own < count { before(own) } else { own });
+            assert_holds(&device, &items, &Vec::from_iter(scanned), count);
+            assert_holds(&device, &totals, &[before(count); 256], count);
+        }};
+    }
+    for count in [0u32, 1, 64, 65, 511, 512] {
+        check!(u32, count);
+        check!(u64, count);
+    }
+}
