@@ -3,14 +3,14 @@
 //! Each thread folds its own items, and one warp *rakes* those folds: each of its lanes takes a few
 //! from shared memory. That takes far fewer instructions than shuffles in every warp do.
 
-use super::scans::{scan, share};
+use super::scans::share;
 use crate::fold::{Fold, Scanned};
 use crate::operator::Operator;
 use crate::team::Tile;
 use crate::warp;
 use cubecl::prelude::*;
 use warpsmith_runtime::kernel::words::size_of_type;
-use warpsmith_runtime::kernel::{element_of, lane, lanes, warp_index};
+use warpsmith_runtime::kernel::{lane, lanes, warp_index};
 
 /// Folds the first `count` of the block's blocked `items`, in order. The first thread holds the
 /// result, and the others an empty fold. One barrier.
@@ -34,7 +34,7 @@ pub fn reduce_items<V: CubePrimitive>(
 
 /// Scans the first `count` of a block's blocked `items` in place, from `initial` on, and gives every
 /// thread the fold of both. An exclusive scan leaves the first item arbitrary if `initial` is empty.
-/// Two barriers at most.
+/// Two barriers.
 #[cube]
 pub fn scan_items<V: CubePrimitive>(
     items: &mut Array<V>,
@@ -44,18 +44,10 @@ pub fn scan_items<V: CubePrimitive>(
     #[comptime] threads: u32,
     #[comptime] operator: Operator<V>,
 ) -> Fold<V> {
-    let (lanes, element, each) = (lanes(), element_of::<V>(), items.len());
+    let each = items.len();
     let own_count = own_items(count, comptime!(each as u32), threads);
     let own = fold_own::<V>(&*items, own_count, operator);
-    let count = holders(count, each);
-    // A rake of such folds takes many registers, and their sums save a shuffle.
-    let scanned = if comptime!(element.is_integer() && element.size() == 8 && threads > 2 * lanes) {
-        let scanned = scan::<V>(own, count, threads, false, operator);
-        let before = initial.then(scanned.before, operator);
-        Scanned::<V> { before, total: initial.then(scanned.total, operator) }
-    } else {
-        scan_by_raking::<V>(own.value, count, initial, threads, operator)
-    };
+    let scanned = scan_by_raking::<V>(own.value, holders(count, each), initial, threads, operator);
     scan_own::<V>(items, own_count, scanned.before, inclusive, operator);
     scanned.total
 }

@@ -234,7 +234,7 @@ fn sum_from_seven<T: Numeric>(
     totals[UNIT_POS_X as usize] = total.value;
 }
 
-/// Words are raked, and 64-bit integers shuffled.
+/// The two sizes have their gaps in shared memory at different threads.
 #[test]
 fn every_thread_gets_the_total_of_a_scan_of_items() {
     macro_rules! check {

@@ -78,6 +78,31 @@ fn segments_of_any_length_give_their_best_or_are_padded() {
     }
 }
 
+/// They are few, so one launch takes them all.
+#[test]
+fn a_long_segment_among_a_few_short_ones() {
+    let device = device();
+    let (count, lanes) =
+        (3 * device.capabilities().multiprocessors as usize, device.capabilities().lanes as usize);
+    let len = count * 32 * lanes - 1;
+    let (middle, last) = (len / 10 + 3, len - 77);
+    let short = (3..count).map(|number| 5 * number..5 * number + number % 6);
+    let ranges = Vec::from_iter(short.chain([5 * count + 1..middle, middle..last, last..len]));
+    for (name, shape) in SHAPES {
+        let (keys, segments) = (shaped(len, shape), between(&device, &ranges));
+        let input = upload_at(&device, &keys, 1);
+        for k in [1, 2 * lanes + 1] {
+            check(
+                &device,
+                (TopK::greatest(k).segments(&segments), k),
+                (&input, &keys),
+                &ranges,
+                name,
+            );
+        }
+    }
+}
+
 #[test]
 fn segments_of_no_keys_at_all_are_padded() {
     let (device, ranges) = (device(), [0..0, 0..0]);

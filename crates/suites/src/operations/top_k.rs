@@ -91,6 +91,7 @@ impl Suite for SegmentedTopK {
             .verify(["n=2^16+77 length=30,300,2^14 lengths=uniform,power_law k=2 distribution=few_values"])
             .verify(["n=2^16+77 length=30,2^13 lengths=uniform k=2,100 bounded=yes"])
             .verify(["n=2^16+77 length=120 lengths=power_law k=half distribution=uniform,few_values"])
+            .verify(["n=2900,2^16+77 length=250 lengths=power_law k=10,100 type=f16,u64 sorted=yes,no offset=1"])
             .verify(["n=2^20+77 length=30 lengths=power_law k=4,8 distribution=few_values,extremes"])
             .verify(["n=2^16+77 length=2^13 lengths=power_law k=0,100,3000 sorted=yes,no"])
             .verify_pairwise(

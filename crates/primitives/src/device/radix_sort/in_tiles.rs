@@ -71,15 +71,23 @@ impl Config for TileConfig {
         if !self.items_per_thread.is_multiple_of(4) {
             return Err("items_per_thread is a multiple of 4".into());
         }
-        let tile = (self.threads_per_block * self.items_per_thread) as usize;
-        let counters = (4 * tile).max((self.threads_per_block / device.lanes * BINS * 4) as usize);
-        let pair = problem.element.size() + problem.second.map_or(0, |value| value.size());
-        let origin = if problem.second.is_some() || problem.element.is_float() { 2 } else { 0 };
-        tiling::check_shared(
-            (tile * (pair + origin) + counters + 1536) * self.blocks_per_multiprocessor as usize,
-            device,
-        )
+        let pair = (problem.element, problem.second);
+        let bytes = shared_bytes(self.threads_per_block, self.items_per_thread, pair, device);
+        tiling::check_shared(bytes * self.blocks_per_multiprocessor as usize, device)
     }
+}
+
+fn shared_bytes(
+    threads: u32,
+    items: u32,
+    (key, value): (ElementType, Option<ElementType>),
+    device: &Capabilities,
+) -> usize {
+    let tile = (threads * items) as usize;
+    let counters = (4 * tile).max((threads / device.lanes * BINS * 4) as usize);
+    let pair = key.size() + value.map_or(0, |value| value.size());
+    let origin = if value.is_some() || key.is_float() { 2 } else { 0 };
+    tile * (pair + origin) + counters + 1536
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -133,6 +141,15 @@ impl Spec {
                     has_narrow_range: false,
                 })
             },
+        )
+    }
+
+    pub fn shared_bytes(self, device: &Capabilities) -> usize {
+        shared_bytes(
+            self.threads,
+            self.items,
+            (self.format.element, second_of(self.format)),
+            device,
         )
     }
 

@@ -1,12 +1,16 @@
 //! Top-k by a block's sort of each row or segment in shared memory: for a `k` that is much of it, or few rows.
 //!
-//! Only the first `k` keys find their places. Segments that turn out too long are [listed](super::listing).
+//! Only the first `k` keys find their places. Segments that turn out too long are [listed](super::listing) for
+//! further launches. In a small call those would be much of the time, so there the segment's own block
+//! builds its part of the pyramid and [goes down](super::descent) it.
 
+use super::descent::{go_down, top_level};
 use super::listing::{self, enlist};
-use super::results::{Grouping, Rows};
+use super::results::{Grouping, Rows, Span};
+use super::summaries::sum_up_span;
 use super::{Job, descent};
 use crate::device::columns::{Columns, Pairs};
-use crate::device::ordering::{KeyFormat, Ordering, Payload};
+use crate::device::ordering::{Key, KeyFormat, Ordering, Payload};
 use crate::device::radix_sort::{Held, TileSort, TileSpec};
 use crate::fused::shapes;
 use cubecl::prelude::*;
@@ -20,18 +24,30 @@ const BRIEF_LEN: usize = 2048;
 
 pub(super) struct Plan {
     tile: TileSpec,
-    /// For the segments that are longer than a tile, if there can be any.
-    long: Option<descent::Shape>,
+    long: Long,
+}
+
+/// What becomes of the segments that are longer than a tile.
+#[derive(Clone, Copy)]
+enum Long {
+    CannotOccur,
+    Listed(descent::Shape),
+    Kept(descent::Shape),
 }
 
 impl Plan {
     /// `None` if most rows would not fit a tile, or another method is expected to be faster.
     pub fn of(job: &Job) -> Result<Option<Self>> {
-        let (mean, lanes) = (job.mean_len(), job.device.capabilities().lanes as usize);
+        let (mean, device) = (job.mean_len(), job.device.capabilities());
+        let lanes = device.lanes as usize;
         // A sort has fewer barriers than a selection, so where latency counts it wins for any `k`.
         let is_brief = job.leaves_blocks_idle() && job.longest <= BRIEF_LEN;
+        // A block has threads in proportion to the mean, so the number of segments bounds its longest time.
+        let is_small = job.segments.is_some()
+            && job.rows <= 3 * device.multiprocessors as usize
+            && (2 * lanes..=BRIEF_LEN / 2).contains(&mean);
         let takes_much = job.sorts_one_in(16) && (mean >= 3 * lanes || descent::are_few(job));
-        if !is_brief && !takes_much {
+        if !is_brief && !is_small && !takes_much {
             return Ok(None);
         }
         let payload = job.format.payload.element().map_or(Payload::None, Payload::Indices);
@@ -42,21 +58,34 @@ impl Plan {
             return Ok(None);
         };
         if job.longest <= tile.tile_len() as usize {
-            return Ok(Some(Self { tile, long: None }));
+            return Ok(Some(Self { tile, long: Long::CannotOccur }));
         }
-        let long =
-            descent::Shape::of_listed(job).filter(|_| job.k <= descent::MOST_SORTED as usize);
-        Ok(long.map(|shape| Self { tile, long: Some(shape) }))
+        let kept = descent::Shape::beside(tile.shared_bytes(device), job);
+        let kept =
+            kept.filter(|shape| is_small && shape.spec(job, tile.threads).sorts == job.is_sorted);
+        let listed = descent::Shape::of_listed(job)
+            .filter(|_| takes_much && job.k <= descent::MOST_SORTED as usize);
+        let long = kept.map(Long::Kept).or(listed.map(Long::Listed));
+        Ok(long.map(|long| Self { tile, long }))
     }
 
     pub fn launch(self, job: &Job) -> Result {
-        let Self { tile, long } = self;
-        let spec = Spec { grouping: Grouping::of(job), tile, enlists: long.is_some() };
-        listing::launch(job, tile.tile_len() as usize, long, |list| {
+        let (tile, listed, kept) = match self.long {
+            Long::CannotOccur => (self.tile, None, None),
+            Long::Listed(shape) => (self.tile, Some(shape), None),
+            Long::Kept(shape) => (self.tile, None, Some(shape)),
+        };
+        let descent = kept.map(|shape| shape.spec(job, tile.threads));
+        let spec = Spec { grouping: Grouping::of(job), tile, enlists: listed.is_some(), descent };
+        let (_scratch, [pyramid]) =
+            job.device.scratch([kept.map_or(0, |shape| shape.scratch_bytes(job))])?;
+        let pyramid = pyramid.reinterpret(job.keys.element())?;
+        let group_bits = kept.map_or(0, |shape| shape.group_bits);
+        listing::launch(job, tile.tile_len() as usize, listed, |list| {
             let source = Columns::of_keys(job.keys);
-            let arguments = (source, job.target, list, job, job.mask());
-            // SAFETY: offsets are clamped to the keys, the list to its length, and the outputs have
-            // `k` places for each row.
+            let arguments = (source, job.target, list, &pyramid, job, job.mask(), group_bits);
+            // SAFETY: offsets are clamped to the keys, the list to its length, the pyramid has a level at
+            // which any segment fits, and the outputs have `k` places for each row.
             unsafe { job.device.launch(keep_first_of_tile::expand, job.rows, arguments, spec) }
         })
     }
@@ -67,6 +96,7 @@ struct Spec {
     grouping: Grouping,
     tile: TileSpec,
     enlists: bool,
+    descent: Option<descent::Spec>,
 }
 
 impl Specialization for Spec {
@@ -92,8 +122,10 @@ fn keep_first_of_tile(
     source: &Pairs,
     target: &mut Pairs,
     list: &mut [u64],
+    pyramid: &mut [Key],
     rows: &mut Rows,
     ordering: &Ordering,
+    group_bits: u32,
     #[comptime] spec: Spec,
 ) {
     let (row, tile) = (block_index(), comptime!(spec.tile));
@@ -104,6 +136,25 @@ fn keep_first_of_tile(
             if UNIT_POS_X == 0 {
                 enlist(list, row, span.end);
             }
+        } else if comptime!(spec.descent.is_some()) {
+            let long = comptime!(spec.descent.expect("it is some"));
+            let (level, results) =
+                (top_level(&span, group_bits, long), Span { start: first, end: first + rows.k });
+            if long.has_pyramid {
+                let of_block = comptime!((long.grouping.format, long.threads));
+                sum_up_span(&source.keys, pyramid, &span, level, ordering, group_bits, of_block);
+            }
+            go_down(
+                &source.keys,
+                &*pyramid,
+                target,
+                &span,
+                &results,
+                ordering,
+                (level, group_bits),
+                long,
+            );
+            rows.pad_from(target, row, len, spec.grouping.format, tile.threads);
         }
     } else {
         if len != 0 {

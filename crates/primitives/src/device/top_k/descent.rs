@@ -10,7 +10,7 @@
 use super::Job;
 use super::field::{Field, entries_of};
 use super::listing::{count_listed, listed_segment};
-use super::results::{Grouping, Rows};
+use super::results::{Grouping, Rows, Span};
 use super::summaries::{self, LEAST_GROUP, level_start};
 use crate::block::BINS;
 use crate::device::columns::Pairs;
@@ -36,31 +36,52 @@ pub(super) const MOST_SORTED: u32 = 256;
 pub(super) struct Shape {
     /// The most candidates on any level.
     capacity: usize,
-    group_bits: u32,
+    pub group_bits: u32,
     levels: u32,
 }
 
 impl Shape {
     /// `None` if the keys are too wide, or the children of `k` groups too many.
     pub fn of(job: &Job) -> Option<Self> {
-        Self::with_groups_from(LEAST_GROUP, job)
+        Self::with_groups_from(LEAST_GROUP, 0, job)
     }
 
     /// For segments that there are mostly none of, so that the launches for the levels are all that they cost.
     pub fn of_listed(job: &Job) -> Option<Self> {
-        Self::with_groups_from(4 * LEAST_GROUP, job)
+        Self::with_groups_from(4 * LEAST_GROUP, 0, job)
     }
 
-    fn with_groups_from(least_group: usize, job: &Job) -> Option<Self> {
+    /// For a block that needs so many bytes of shared memory for other work.
+    pub fn beside(bytes: usize, job: &Job) -> Option<Self> {
+        Self::with_groups_from(LEAST_GROUP, bytes, job)
+    }
+
+    /// The bytes of its pyramid.
+    pub fn scratch_bytes(self, job: &Job) -> usize {
+        level_start(job.keys.len(), self.group_bits, self.levels + 1) * job.format.key_size()
+    }
+
+    pub fn spec(self, job: &Job, threads: u32) -> Spec {
+        Spec {
+            grouping: Grouping::of(job),
+            threads,
+            capacity: self.capacity as u32,
+            has_pyramid: self.levels != 0,
+            is_listed: false,
+            sorts: job.is_sorted && job.k <= MOST_SORTED.min(threads) as usize,
+        }
+    }
+
+    fn with_groups_from(least_group: usize, taken_bytes: usize, job: &Job) -> Option<Self> {
         let device = job.device.capabilities();
         let candidate_bytes = job.format.limb_bits() as usize / 8 + 2 + 16 / LEAST_GROUP;
-        let fitting = (device.max_shared_bytes - 4096) / candidate_bytes;
-        let most = MOST_CANDIDATES.min(1 << fitting.ilog2());
+        let fitting = device.max_shared_bytes.checked_sub(4096 + taken_bytes)? / candidate_bytes;
+        let most = MOST_CANDIDATES.min(1 << fitting.checked_ilog2()?);
         let rounded = |len: usize| len.next_power_of_two().max(BINS as usize);
         let chosen = job.k + 2;
         let short = SHORT_ROWS[usize::from(are_few(job))].max(2 * LEAST_GROUP * chosen);
         let mean = job.mean_len();
-        if job.format.is_wide() {
+        if job.format.is_wide() || most < BINS as usize {
             return None;
         }
         if job.longest <= short.min(most) {
@@ -100,8 +121,7 @@ pub(super) fn launch_listed(job: &Job, shape: Shape, list: &RawBuffer) -> Result
 fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
     let Shape { capacity, group_bits, levels } = shape;
     let (device, capabilities) = (job.device, job.device.capabilities());
-    let entries = level_start(job.keys.len(), group_bits, levels + 1);
-    let (_scratch, [pyramid]) = device.scratch([entries * job.format.key_size()])?;
+    let (_scratch, [pyramid]) = device.scratch([shape.scratch_bytes(job)])?;
     let pyramid = pyramid.reinterpret(job.keys.element())?;
     summaries::build(job, &pyramid, group_bits, levels)?;
 
@@ -109,14 +129,7 @@ fn launch_on(job: &Job, shape: Shape, list: Option<&RawBuffer>) -> Result {
     let items = config.items_per_thread / if are_few(job) { 2 } else { 1 };
     let warps = (capacity as u32 / items / capabilities.lanes).clamp(1, 32);
     let threads = tiling::threads_of(warps, capabilities);
-    let spec = Spec {
-        grouping: Grouping::of(job),
-        threads,
-        capacity: capacity as u32,
-        has_pyramid: levels != 0,
-        is_listed: list.is_some(),
-        sorts: job.is_sorted && job.k <= MOST_SORTED.min(threads) as usize,
-    };
+    let spec = Spec { is_listed: list.is_some(), ..shape.spec(job, threads) };
     // A list is usually short or empty.
     let waves = if spec.is_listed { (128 / warps as usize).min(16) } else { 128 };
     let blocks = job.rows.min(waves * capabilities.multiprocessors as usize);
@@ -197,7 +210,6 @@ fn descend(
     group_bits: u32,
     #[comptime] spec: Spec,
 ) {
-    let k = usize::min(rows.k, comptime!(spec.capacity as usize)) as u32;
     let count = if spec.is_listed { count_listed(list) } else { rows.count };
     for turn in range_stepped(CUBE_POS_X as usize, count, CUBE_COUNT_X as usize) {
         let row = if spec.is_listed {
@@ -206,36 +218,59 @@ fn descend(
             turn
         };
         let span = rows.span(row, spec.grouping);
-        let first = row * rows.k;
         if span.start < span.end {
-            let mut level = 0u32;
-            if spec.has_pyramid {
-                while entries_of(&span, level * group_bits) > comptime!(spec.capacity as usize) {
-                    level += 1;
-                }
-                if level != 0 {
-                    wait_for_previous_kernel();
-                }
+            let level = top_level(&span, group_bits, spec);
+            if (level != 0) & spec.has_pyramid {
+                wait_for_previous_kernel();
             }
-            let mut field = Field::new(&span, level * group_bits, group_bits, spec);
-            loop {
-                if level == 0 {
-                    field.load(keys, 0usize, &span, ordering);
-                } else if spec.has_pyramid {
-                    let start = level_start(keys.len(), group_bits, level);
-                    field.load(pyramid, start, &span, ordering);
-                }
-                let chosen = u32::min(field.len, select(level == 0, k, k + 2));
-                field.choose(chosen);
-                if (level == 0) | comptime!(!spec.has_pyramid) {
-                    break;
-                }
-                field.go_down(chosen, &span);
-                level -= 1;
-            }
-            field.deliver(keys, target, first, u32::min(field.len, k), &span);
+            let results = Span { start: row * rows.k, end: (row + 1) * rows.k };
+            go_down(keys, pyramid, target, &span, &results, ordering, (level, group_bits), spec);
         }
         rows.pad_from(target, row, span.end - span.start, spec.grouping.format, spec.threads);
         sync_cube();
     }
+}
+
+/// The lowest level at which a block can hold the entries of a span that has keys.
+#[cube]
+pub(super) fn top_level(span: &Span, group_bits: u32, #[comptime] spec: Spec) -> u32 {
+    let mut level = 0u32;
+    if spec.has_pyramid {
+        while entries_of(span, level * group_bits) > comptime!(spec.capacity as usize) {
+            level += 1;
+        }
+    }
+    level
+}
+
+/// Writes the best keys of `span` to the places of the `results`, from its top level. For a whole block.
+#[cube]
+pub(super) fn go_down(
+    keys: &[Key],
+    pyramid: &[Key],
+    target: &mut Pairs,
+    span: &Span,
+    results: &Span,
+    ordering: &Ordering,
+    level_and_group_bits: (u32, u32),
+    #[comptime] spec: Spec,
+) {
+    let (top, group_bits) = level_and_group_bits;
+    let k = usize::min(results.end - results.start, comptime!(spec.capacity as usize)) as u32;
+    let (mut level, mut field) = (top, Field::new(span, top * group_bits, group_bits, spec));
+    loop {
+        if level == 0 {
+            field.load(keys, 0usize, span, ordering);
+        } else if spec.has_pyramid {
+            field.load(pyramid, level_start(keys.len(), group_bits, level), span, ordering);
+        }
+        let chosen = u32::min(field.len, select(level == 0, k, k + 2));
+        field.choose(chosen);
+        if (level == 0) | comptime!(!spec.has_pyramid) {
+            break;
+        }
+        field.go_down(chosen, span);
+        level -= 1;
+    }
+    field.deliver(keys, target, results.start, u32::min(field.len, k), span);
 }
