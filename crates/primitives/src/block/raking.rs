@@ -64,13 +64,13 @@ fn scan_by_raking<V: CubePrimitive>(
     let (lanes, mut folds) = (lanes(), post::<V>(own, threads));
     // The first warps of all blocks would share one scheduler.
     if warp_index() == any_below(CUBE_POS_X, comptime!(threads / lanes)) {
-        let mut rake = Rake::<V>::new(&folds, count, threads, operator);
+        let rake = Rake::<V>::new(&folds, count, threads, operator);
         let scanned = warp::scan_lanes::<V>(rake.fold, rake.lanes, lanes, false, operator);
         let before = initial.then(scanned.before, operator);
-        scan_own::<V>(&mut rake.folds, rake.count, before, true, operator);
         #[unroll]
-        for index in 0..rake.folds.len() {
-            folds[raked_slot::<V>(index, threads)] = rake.folds[index];
+        for index in 0..rake.running.len() {
+            let own = Fold::<V>::new(rake.running[index], rake.fold.exists, false);
+            folds[raked_slot::<V>(index, threads)] = before.then(own, operator).value;
         }
     }
     sync_cube();
@@ -102,9 +102,8 @@ fn any_below(seed: u32, #[comptime] end: u32) -> u32 {
 /// One lane's share of the threads' folds.
 #[derive(CubeType)]
 struct Rake<V: CubePrimitive> {
-    folds: Array<V>,
-    /// How many of those exist, and their fold.
-    count: u32,
+    /// The fold up to each of them, and that of all.
+    running: Array<V>,
     fold: Fold<V>,
     /// The lanes that have any.
     lanes: u32,
@@ -120,15 +119,16 @@ impl<V: CubePrimitive> Rake<V> {
     ) -> Rake<V> {
         let lanes = lanes();
         let each = comptime!((threads / lanes) as usize);
-        let mut folds = Array::<V>::new(each);
+        let mut running = Array::<V>::new(each);
         #[unroll]
         for index in 0..each {
-            folds[index] = posted[raked_slot::<V>(index, threads)];
+            running[index] = posted[raked_slot::<V>(index, threads)];
         }
         let size = comptime!(each as u32);
         let own_count = select(count >= threads, size, share(count, lane() * size, size));
-        let fold = fold_own::<V>(&folds, own_count, operator);
-        Rake::<V> { folds, count: own_count, fold, lanes: holders(count, each) }
+        scan_own::<V>(&mut running, own_count, Fold::<V>::empty(), true, operator);
+        let fold = Fold::<V>::new(running[comptime!(each - 1)], own_count != 0, false);
+        Rake::<V> { running, fold, lanes: holders(count, each) }
     }
 }
 
