@@ -120,10 +120,12 @@ pub(super) fn search_needles(
             left /= 2;
         }
         if bisects {
-            bisect_below_top(haystack, &mut places, &sought, len, spec);
+            bisect(haystack, &mut places, &sought, len, shape.levels, spec);
         } else {
+            // An unaligned node would take a load for each of its items.
+            let bisected = comptime!(u32::from(!shape.is_aligned));
             #[unroll]
-            for step in 0..shape.levels {
+            for step in 0..comptime!(shape.levels - bisected) {
                 let level = comptime!(shape.levels - 1 - step);
                 #[unroll]
                 for own in 0..each {
@@ -139,6 +141,7 @@ pub(super) fn search_needles(
                     );
                 }
             }
+            bisect(haystack, &mut places, &sought, len, bisected, spec);
         }
         #[unroll]
         for own in 0..each {
@@ -151,16 +154,17 @@ pub(super) fn search_needles(
     }
 }
 
-/// From the samples that each needle passes on top, to the items.
+/// From the samples that each needle passes in `level`, to the items.
 #[cube]
-fn bisect_below_top(
+fn bisect(
     haystack: &Reader<Key>,
     places: &mut Array<usize>,
     sought: &Array<Key>,
     len: usize,
+    #[comptime] level: u32,
     #[comptime] spec: Spec,
 ) {
-    let bits = comptime!(spec.shape.shift(spec.shape.levels));
+    let bits = comptime!(spec.shape.shift(level));
     for step in 0..bits {
         let shift = bits - 1 - step;
         #[unroll]

@@ -19,7 +19,7 @@ pub(super) struct Shape {
     pub fanout: u32,
     pub levels: u32,
     pub top_capacity: u32,
-    /// If not, the haystack's nodes are read item by item.
+    /// If not, the haystack's nodes are bisected.
     pub is_aligned: bool,
 }
 
@@ -98,7 +98,7 @@ pub(super) fn sample_haystack(
 pub(super) fn has_only_top(haystack: &Reader<Key>, len: usize, #[comptime] spec: TreeSpec) -> bool {
     let mut in_runs = 0u32;
     if comptime!(spec.shape.levels != 0) {
-        // Bisecting also repays itself on more paths where a node takes a load for each item.
+        // Bisecting also repays itself on more paths where the last level is bisected anyway.
         let run_len = len / comptime!(if spec.shape.is_aligned { 128usize } else { 4096 });
         for probe in range_stepped(UNIT_POS_X, select(run_len == 0, 0u32, PROBES), spec.threads) {
             // Steps of the golden ratio fall in with no period of the runs.
