@@ -340,7 +340,7 @@ impl TileSort {
         fetch_add::<u32>(&mut self.ranker.counters, counter as usize + 1, 1u32)
     }
 
-    /// Returns the sum, over the keys, of the keys in their bins.
+    /// Returns the sum, over the keys, of the keys in their bins. Bins after the kept keys do not count.
     fn counts_to_starts(&mut self) -> u32 {
         let spec = self.spec;
         let first = UNIT_POS_X as usize * comptime!(spec.items as usize);
@@ -358,6 +358,8 @@ impl TileSort {
         let own = Fold::<u64>::of(join(sum, squares));
         let scanned = block::scan::<u64>(own, spec.threads, spec.threads, false, Operator::SUM);
         let mut next = select(scanned.before.exists, scanned.before.value as u32, 0u32);
+        let mut so_far = select(scanned.before.exists, (scanned.before.value >> 32) as u32, 0u32);
+        let mut until_kept = Shared::<[u32]>::new_slice(1usize);
         #[unroll]
         for quad in 0..comptime!(spec.items as usize / 4) {
             let counts = load_words::<u32>(&self.ranker.counters, first + 4 * quad, 4usize);
@@ -367,11 +369,17 @@ impl TileSort {
                 let start = next;
                 starts.push(start);
                 next += counts[index];
+                if comptime!(self.is_partial) {
+                    so_far += counts[index] * counts[index];
+                    if (start < self.kept) & (self.kept <= next) {
+                        until_kept[0] = so_far;
+                    }
+                }
             }
             store_words::<u32>(&mut self.ranker.counters, first + 4 * quad, &starts, 4usize);
         }
         sync_cube();
-        (scanned.total.value >> 32) as u32
+        if comptime!(self.is_partial) { until_kept[0] } else { (scanned.total.value >> 32) as u32 }
     }
 
     /// Puts the pairs in any order within their bins, and leaves each counter at its bin's end.
