@@ -30,6 +30,7 @@ pub(crate) fn near_zeros(device: &Device, len: usize) -> Result<Buffer<u64>> {
 
 /// Unlike loads, which may hit a copy in the near half, atomics go to a word's own half.
 #[cube]
+#[allow(clippy::needless_range_loop, reason = "kernels have no iterators over slices")]
 fn time_pages(first_page: u64, times: &mut [u64], #[comptime] _block: Block) {
     for page in 0..PAGES {
         let word = first_page + (page * PAGE_BYTES) as u64;

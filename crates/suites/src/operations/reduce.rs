@@ -80,7 +80,7 @@ impl Suite for SegmentedReduce {
             .cases(CaseSet::Bench, "n=2^16,2^20 length=100 lengths=uniform")
             .cases(CaseSet::Bench, "n=2^26 type=u8,f16,f32,f64 lengths=uniform")
             .cases(CaseSet::Bench, "n=2^26 type=f32 op=max,argmax lengths=uniform")
-            .cases(CaseSet::Tune, format!("{TUNED_SIZES} length=1024"))
+            .cases(CaseSet::Tune, format!("{TUNED_SIZES} length=100"))
             .verify([edge_sizes() + " length=7 lengths=power_law"])
             .verify(SPAN_SHAPES.map(|shape| format!("{shape} initial=1")))
             .verify_pairwise(

@@ -44,7 +44,7 @@ impl Plan {
         let resident = 16 * device.capabilities().multiprocessors as usize;
         // Few blocks start soon enough, and need more warps to keep memory busy.
         let (least_bytes, filling) = if count <= 4 * resident {
-            (2 * WARP_BYTES / 4, (4 * resident / count).min(2 * mean * size / WARP_BYTES))
+            (WARP_BYTES / 2, (4 * resident / count).min(2 * mean * size / WARP_BYTES))
         } else {
             (3 * WARP_BYTES / 4, 0)
         };
