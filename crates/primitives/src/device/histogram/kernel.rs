@@ -48,6 +48,11 @@ impl Specialization for Spec {
         self.threads
     }
 
+    /// Clearing so many counts fills the device, and no shared memory keeps two blocks apart.
+    fn needs_idle_device(&self) -> bool {
+        self.window == 0
+    }
+
     fn bind_types(&self, scope: &Scope) {
         Key::bind(scope, self.element());
         Binning::bind_types(scope, self.element());

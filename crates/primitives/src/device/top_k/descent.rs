@@ -68,6 +68,7 @@ impl Shape {
             capacity: self.capacity as u32,
             has_pyramid: self.levels != 0,
             is_listed: false,
+            are_few: job.rows > 1 && are_few(job),
             sorts: job.is_sorted && job.k <= MOST_SORTED.min(threads) as usize,
         }
     }
@@ -171,6 +172,8 @@ pub(super) struct Spec {
     pub capacity: u32,
     pub has_pyramid: bool,
     is_listed: bool,
+    /// Whether there are several rows, and a multiprocessor for each.
+    are_few: bool,
     pub sorts: bool,
 }
 
@@ -183,6 +186,11 @@ impl Spec {
 impl Specialization for Spec {
     fn threads_per_block(&self) -> u32 {
         self.threads
+    }
+
+    /// Blocks that start beside the pyramid's would crowd together if they took fewer registers.
+    fn blocks_per_multiprocessor(&self) -> Option<u32> {
+        self.are_few.then_some(1)
     }
 
     /// A short segment need not wait for the pyramid.
